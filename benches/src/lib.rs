@@ -1,0 +1,1 @@
+//! Benchmarks of stowage, alone and beside its peers.

@@ -1,0 +1,1 @@
+//! The stowage command: a batch placement solver for Kubernetes.

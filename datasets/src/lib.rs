@@ -1,0 +1,1 @@
+//! Packing benchmark formats and seeded generators for stowage.

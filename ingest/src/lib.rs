@@ -1,0 +1,1 @@
+//! Reads cluster dumps, manifests, snapshots and plans for stowage.

@@ -1,0 +1,17 @@
+//! Batch placement of Kubernetes pods.
+
+mod error;
+mod explain;
+pub mod model;
+mod options;
+mod outcome;
+mod rule;
+mod rules;
+mod verify;
+
+pub use error::Error;
+pub use explain::Explanation;
+pub use options::{Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance};
+pub use outcome::{Binding, Bounds, Eviction, Move, Outcome, Plan, Purpose, Rebalanced, Timings, Unplaced};
+pub use rule::Rule;
+pub use verify::Fault;

@@ -1,0 +1,75 @@
+//! GPUs that are shared, and so tracked card by card.
+//!
+//! On a node with cards, a pod that has no [`CardRequest`] takes one whole card for each
+//! `nvidia.com/gpu` that it requests. A pod that has one needs a node with cards. Either way its
+//! requests are checked against the node's allocatable as usual.
+
+use super::Text;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Card {
+    pub uuid: Text,
+    pub model: Text,
+    /// Zero if unknown; the card then takes only fractions.
+    pub memory_mib: u32,
+    /// Compute to share out, in percent of one card.
+    pub cores: u32,
+    /// How many requests it serves at once. Zero for an unhealthy card.
+    pub max_sharers: u32,
+}
+
+/// How much of a card's memory a request takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CardShare {
+    Millionths(u32),
+    Mib(u32),
+}
+
+impl CardShare {
+    pub const WHOLE: Self = Self::Millionths(1_000_000);
+}
+
+impl Default for CardShare {
+    fn default() -> Self {
+        Self::WHOLE
+    }
+}
+
+/// The same share of each of `count` different cards.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct CardRequest {
+    pub count: u32,
+    pub share: CardShare,
+    pub cores: u32,
+    /// If any are listed, the card's model must contain one of them, in any case.
+    pub models: Vec<Text>,
+    pub excluded_models: Vec<Text>,
+    /// If any are listed, the card must be one of them.
+    pub uuids: Vec<Text>,
+    pub excluded_uuids: Vec<Text>,
+}
+
+impl CardRequest {
+    /// Whether the card is of the right sort, however full it is.
+    pub(crate) fn accepts(&self, card: &Card) -> bool {
+        let is_model = |part: &Text| card.model.to_uppercase().contains(&part.to_uppercase());
+        (self.models.is_empty() || self.models.iter().any(is_model))
+            && !self.excluded_models.iter().any(is_model)
+            && (self.uuids.is_empty() || self.uuids.contains(&card.uuid))
+            && !self.excluded_uuids.contains(&card.uuid)
+            && (card.memory_mib > 0 || !matches!(self.share, CardShare::Mib(_)))
+    }
+}
+
+/// What a running pod holds of one card.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct CardUse {
+    /// A position in the node's cards.
+    pub card: u32,
+    pub share: CardShare,
+    pub cores: u32,
+}

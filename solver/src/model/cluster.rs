@@ -1,0 +1,145 @@
+//! The whole snapshot.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Amounts, Devices, Gang, Labels, Node, NodeId, Pod, PodId, Selector, Shape, ShapeId, Storage, Template,
+    TemplateId, Text,
+};
+use crate::Error;
+
+/// Nodes, the pods on them, the pods that wait, and the objects that their rules refer to.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Cluster {
+    pub nodes: Vec<Node>,
+    pub pods: Vec<Pod>,
+    pub shapes: Vec<Shape>,
+    pub templates: Vec<Template>,
+    /// The labels of every namespace that holds a pod.
+    pub namespaces: BTreeMap<Text, Labels>,
+    pub gangs: Vec<Gang>,
+    pub quotas: Vec<Quota>,
+    pub disruption_budgets: Vec<DisruptionBudget>,
+    /// One shape for each DaemonSet: what a new node would have to run.
+    pub daemons: Vec<ShapeId>,
+    pub storage: Storage,
+    pub devices: Devices,
+    /// What reading the input had to say about it.
+    pub warnings: Vec<Warning>,
+}
+
+/// One limit of a ResourceQuota or a queue.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Quota {
+    /// Such as `ResourceQuota ml/compute` or `queue root.ml`.
+    pub name: Text,
+    /// Such as `limits.cpu`.
+    pub resource: Text,
+    /// What is left for pods that are charged to it.
+    pub room: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DisruptionBudget {
+    pub namespace: Text,
+    pub name: Text,
+    pub selector: Selector,
+    pub disruptions_allowed: u32,
+}
+
+/// One cause, said once however often it was met.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Warning {
+    pub code: Text,
+    pub count: u64,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, count: u64, message: impl Into<String>) -> Self {
+        Self { code: code.into(), count, message: message.into() }
+    }
+}
+
+impl Cluster {
+    pub fn add_node(&mut self, node: Node) -> NodeId {
+        self.nodes.push(node);
+        NodeId::new(self.nodes.len() - 1)
+    }
+
+    /// An empty namespace becomes `default`.
+    pub fn add_template(&mut self, mut template: Template) -> TemplateId {
+        if template.namespace.is_empty() {
+            template.namespace = "default".into();
+        }
+        self.templates.push(template);
+        TemplateId::new(self.templates.len() - 1)
+    }
+
+    pub fn add_shape(&mut self, template: TemplateId, requests: impl Into<Amounts>) -> ShapeId {
+        self.shapes.push(Shape { template, requests: requests.into(), charges: Vec::new() });
+        ShapeId::new(self.shapes.len() - 1)
+    }
+
+    pub fn add_pod(&mut self, pod: Pod) -> PodId {
+        self.pods.push(pod);
+        PodId::new(self.pods.len() - 1)
+    }
+
+    pub fn shape_of(&self, pod: PodId) -> &Shape {
+        &self[self[pod].shape]
+    }
+
+    pub fn template_of(&self, pod: PodId) -> &Template {
+        &self[self.shape_of(pod).template]
+    }
+
+    /// The pods that wait for a node, in input order.
+    pub fn pending(&self) -> impl Iterator<Item = PodId> {
+        self.pods.iter().enumerate().filter(|(_, pod)| pod.node.is_none()).map(|(at, _)| PodId::new(at))
+    }
+
+    pub(crate) fn namespace_labels(&self, namespace: &str) -> &Labels {
+        static NONE: std::sync::LazyLock<Labels> = std::sync::LazyLock::new(Labels::default);
+        self.namespaces.get(namespace).unwrap_or(&NONE)
+    }
+
+    /// Checks that every id points at something, so that the solver may index freely.
+    pub fn validate(&self) -> Result<(), Error> {
+        let check = |sound: bool, what| if sound { Ok(()) } else { Err(Error::Inconsistent(what)) };
+        let has_node = |node: NodeId| node.index() < self.nodes.len();
+        let has_shape = |shape: ShapeId| shape.index() < self.shapes.len();
+        let holds_real_cards = |pod: &Pod, node: NodeId| {
+            let held = pod.details.as_ref().map_or(&[][..], |details| &details.cards);
+            held.iter().all(|held| (held.card as usize) < self[node].cards.len())
+        };
+        let sound_pod = |pod: &Pod| {
+            has_shape(pod.shape) && pod.node.is_none_or(|node| has_node(node) && holds_real_cards(pod, node))
+        };
+        check(self.pods.iter().all(sound_pod), "a pod names a shape, node or card that does not exist")?;
+        let sound_shape = |shape: &Shape| {
+            shape.template.index() < self.templates.len()
+                && shape.charges.iter().all(|charge| (charge.quota as usize) < self.quotas.len())
+        };
+        check(self.shapes.iter().all(sound_shape), "a shape names a template or quota that does not exist")?;
+        let has_role = |gang: &Gang, role: u32| (role as usize) < gang.roles.len();
+        let members_sound = self.templates.iter().filter_map(|template| template.gang).all(|member| {
+            let gang = self.gangs.get(member.gang as usize);
+            gang.is_some_and(|gang| member.role.is_none_or(|role| has_role(gang, role)))
+        });
+        let topology_sound = self.gangs.iter().all(|gang| {
+            let mut rules = gang.topology.iter();
+            rules
+                .all(|rule| rule.slice_size != Some(0) && rule.roles.iter().all(|&role| has_role(gang, role)))
+        });
+        check(members_sound && topology_sound, "a gang, role or slice is named that does not exist")?;
+        check(self.daemons.iter().copied().all(has_shape), "a DaemonSet names a shape that does not exist")?;
+        let limits = self.storage.attach_limits.iter().map(|limit| limit.0);
+        let mut attached = limits.chain(self.storage.attachments.iter().map(|attachment| attachment.node));
+        check(attached.all(has_node), "a volume attachment or limit names a node that does not exist")
+    }
+}

@@ -1,0 +1,113 @@
+//! Pods, and the layers that they share.
+
+use std::sync::Arc;
+
+use super::{Amounts, CardUse, Labels, Membership, NodeId, PodSpec, ShapeId, TemplateId, Text};
+
+/// A pod that is pending or holds a node. Finished pods are not part of a cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Pod {
+    pub name: Text,
+    pub uid: Option<Text>,
+    pub shape: ShapeId,
+    /// `None` while pending.
+    pub node: Option<NodeId>,
+    pub terminating: bool,
+    /// When it started, or else was created, in Unix seconds.
+    pub started: Option<u32>,
+    pub details: Option<Box<PodDetails>>,
+}
+
+impl Pod {
+    pub fn new(name: impl Into<Text>, shape: ShapeId) -> Self {
+        Self { name: name.into(), shape, ..Self::default() }
+    }
+}
+
+/// What few pods have.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct PodDetails {
+    /// Measured CPU, memory and ephemeral storage use.
+    pub usage: Option<Amounts>,
+    /// Every card that a running pod holds on a node with cards.
+    pub cards: Vec<CardUse>,
+}
+
+/// A template with its size.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Shape {
+    pub template: TemplateId,
+    /// As the kubelet counts them. The pod's one slot is implied, and `pods` here is not read.
+    pub requests: Amounts,
+    /// What placing a pending pod takes from quotas.
+    pub charges: Vec<Charge>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Charge {
+    /// A position in the cluster's quotas.
+    pub quota: u32,
+    pub amount: u64,
+}
+
+/// Who a pod is, apart from its name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Template {
+    pub namespace: Text,
+    pub labels: Labels,
+    pub owner: Option<Owner>,
+    /// Set for pods that a manifest would create and that do not exist yet.
+    pub origin: Option<Origin>,
+    pub gang: Option<Membership>,
+    pub spec: Arc<PodSpec>,
+}
+
+impl Template {
+    /// DaemonSet and mirror pods come with the node, so they do not make it count as used.
+    pub fn belongs_to_node(&self) -> bool {
+        self.owner.as_ref().is_some_and(|owner| matches!(owner.kind, OwnerKind::DaemonSet | OwnerKind::Node))
+    }
+}
+
+/// The controller of a pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Owner {
+    pub kind: OwnerKind,
+    pub name: Text,
+}
+
+impl Owner {
+    pub fn new(kind: OwnerKind, name: impl Into<Text>) -> Self {
+        Self { kind, name: name.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OwnerKind {
+    /// A ReplicaSet or ReplicationController.
+    ReplicaSet,
+    StatefulSet,
+    DaemonSet,
+    /// A Job, or any controller whose pods run to completion.
+    Job,
+    /// The owner of a mirror pod.
+    Node,
+    #[default]
+    Other,
+}
+
+/// The workload that a pod was expanded from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Origin {
+    pub kind: Text,
+    pub name: Text,
+    pub role: Option<Text>,
+}
