@@ -1,5 +1,6 @@
 //! Batch placement of Kubernetes pods.
 
+mod capacity;
 mod error;
 mod explain;
 pub mod model;
@@ -9,9 +10,10 @@ mod rule;
 mod rules;
 mod verify;
 
+pub use capacity::{Capacity, Limit, capacity};
 pub use error::Error;
-pub use explain::Explanation;
+pub use explain::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall, explain};
 pub use options::{Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance};
 pub use outcome::{Binding, Bounds, Eviction, Move, Outcome, Plan, Purpose, Rebalanced, Timings, Unplaced};
 pub use rule::Rule;
-pub use verify::Fault;
+pub use verify::{Fault, Shortage, Step, Violation, verify};

@@ -1,5 +1,15 @@
 //! Why a pod fits where it does, and nowhere else.
 
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Explanation {}
+mod explanation;
+
+pub use explanation::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall};
+
+use crate::model::{Cluster, PodId};
+use crate::{Error, Guards};
+
+/// Explains pending pods, each taken alone against the running ones. Groups come in the order
+/// of their first pod.
+pub fn explain(cluster: &Cluster, _pods: &[PodId], _guards: &Guards) -> Result<Vec<Explained>, Error> {
+    cluster.validate()?;
+    Err(Error::Options("pods cannot be explained yet".into()))
+}
