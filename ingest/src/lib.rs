@@ -1,1 +1,3 @@
 //! Reads cluster dumps, manifests, snapshots and plans for stowage.
+
+pub mod plan;

@@ -1,0 +1,169 @@
+//! The fields of a plan. Readers ignore fields that they do not know, so later releases may add some.
+
+use serde::{Deserialize, Deserializer, Serialize};
+use stowage_solver::model::Text;
+
+use super::{AddedNode, Settings};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Document {
+    /// Absent from plans that other programs make.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+    pub settings: Settings,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub added_nodes: Vec<AddedNode>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evictions: Vec<Eviction>,
+    pub moves: Vec<Move>,
+    pub bindings: Vec<Binding>,
+    pub unplaced: Vec<Unplaced>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Summary {
+    pub pending: usize,
+    pub placed: usize,
+    pub unplaced: usize,
+    pub nodes_used: usize,
+    pub nodes_used_before: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// A share of allocatable, where 1 is full.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_load: Option<f64>,
+    /// In the resource's own unit, or thousandths of a GPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maximized: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<Bounds>,
+    pub optimal: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub freed_nodes: Vec<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_freed: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub relieved_nodes: Vec<Text>,
+    /// Nodes that were to be drained or relieved and are not.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub unresolved_nodes: Vec<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct Bounds {
+    pub placed: usize,
+    pub nodes_used: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_load: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maximized: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Binding {
+    #[serde(default = "default_namespace", deserialize_with = "namespace")]
+    pub namespace: Text,
+    pub pod: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Text>,
+    pub node: Text,
+    /// Card indices, on nodes whose cards are tracked one by one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub devices: Vec<u32>,
+    /// Set for a pod that does not exist yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workload: Option<Workload>,
+    /// The name of the pod's gang.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gang: Option<Text>,
+}
+
+/// The manifest that a pod will come from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Workload {
+    pub kind: Text,
+    pub name: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Move {
+    #[serde(default = "default_namespace", deserialize_with = "namespace")]
+    pub namespace: Text,
+    pub pod: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Text>,
+    pub from: Text,
+    pub to: Text,
+    #[serde(default = "first_wave")]
+    pub wave: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub devices: Vec<u32>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub reason: Text,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Eviction {
+    #[serde(default = "default_namespace", deserialize_with = "namespace")]
+    pub namespace: Text,
+    pub pod: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Text>,
+    pub from: Text,
+    #[serde(default = "first_wave")]
+    pub wave: u32,
+}
+
+/// Pods of one namespace that stay pending for one reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unplaced {
+    #[serde(default = "default_namespace", deserialize_with = "namespace")]
+    pub namespace: Text,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub pods: Vec<Text>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub reason: Text,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Warning {
+    pub code: Text,
+    pub count: u64,
+    pub message: String,
+}
+
+fn default_namespace() -> Text {
+    "default".into()
+}
+
+fn first_wave() -> u32 {
+    1
+}
+
+pub(super) fn namespace<'de, D: Deserializer<'de>>(input: D) -> Result<Text, D::Error> {
+    Ok(Option::<Text>::deserialize(input)?.filter(|name| !name.is_empty()).unwrap_or_else(default_namespace))
+}
+
+pub(super) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    input: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(input)?.unwrap_or_default())
+}

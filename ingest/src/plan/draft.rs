@@ -1,0 +1,156 @@
+//! From a solver's outcome to a plan file.
+
+use std::collections::BTreeMap;
+
+use stowage_solver::model::{Cluster, NodeId, Template, Text};
+use stowage_solver::{self as solver, Options, Outcome, Purpose};
+
+use super::{
+    AddedNode, Binding, Bounds, Document, Eviction, Move, Settings, Summary, Unplaced, Warning, Workload,
+    decimal,
+};
+
+/// A plan whose bindings are named only as they are written, since there may be a million.
+#[derive(Debug)]
+pub struct Draft<'a> {
+    /// All but the bindings.
+    pub(super) rest: Document,
+    pub(super) cluster: &'a Cluster,
+    pub(super) bindings: &'a [solver::Binding],
+}
+
+impl<'a> Draft<'a> {
+    /// `outcome` must be the solver's answer for `cluster`. `reason` words why a group stays unplaced.
+    pub fn new(
+        cluster: &'a Cluster,
+        outcome: &'a Outcome,
+        options: &Options,
+        mut reason: impl FnMut(&solver::Unplaced) -> String,
+    ) -> Self {
+        let plan = &outcome.plan;
+        let unplaced = outcome.unplaced.iter().flat_map(|group| by_namespace(cluster, group, reason(group)));
+        let warning = |warning: &solver::model::Warning| Warning {
+            code: warning.code.clone(),
+            count: warning.count,
+            message: warning.message.clone(),
+        };
+        let rest = Document {
+            summary: Some(summary(cluster, outcome)),
+            settings: Settings::of(options),
+            evictions: plan.evictions.iter().map(|step| named_eviction(cluster, step)).collect(),
+            moves: plan.moves.iter().map(|step| named_move(cluster, step)).collect(),
+            unplaced: unplaced.collect(),
+            warnings: outcome.warnings.iter().map(warning).collect(),
+            ..Document::default()
+        };
+        Self { rest, cluster, bindings: &plan.bindings }
+    }
+
+    pub fn settings_mut(&mut self) -> &mut Settings {
+        &mut self.rest.settings
+    }
+
+    pub fn set_added_nodes(&mut self, nodes: Vec<AddedNode>) {
+        self.rest.added_nodes = nodes;
+    }
+
+    pub fn into_document(self) -> Document {
+        let bindings = self.bindings.iter().map(|step| named_binding(self.cluster, step)).collect();
+        Document { bindings, ..self.rest }
+    }
+}
+
+fn summary(cluster: &Cluster, outcome: &Outcome) -> Summary {
+    let names = |nodes: &[NodeId]| nodes.iter().map(|&node| cluster[node].name.clone()).collect();
+    let (pending, placed) = (cluster.pending().count(), outcome.plan.bindings.len());
+    let bounds = &outcome.bounds;
+    let mut summary = Summary {
+        pending,
+        placed,
+        unplaced: pending.saturating_sub(placed),
+        nodes_used: outcome.nodes_used,
+        nodes_used_before: outcome.nodes_used_before,
+        cost: outcome.cost.map(decimal),
+        peak_load: outcome.peak_load.map(decimal),
+        maximized: outcome.maximized,
+        bounds: Some(Bounds {
+            placed: bounds.placed,
+            nodes_used: bounds.nodes_used,
+            cost: bounds.cost.map(decimal),
+            peak_load: bounds.peak_load.map(decimal),
+            maximized: bounds.maximized,
+        }),
+        optimal: outcome.optimal,
+        ..Summary::default()
+    };
+    if let Some(gain) = &outcome.rebalanced {
+        summary.freed_nodes = names(&gain.freed);
+        summary.cost_freed = gain.cost_freed.map(decimal);
+        summary.relieved_nodes = names(&gain.relieved);
+        summary.unresolved_nodes = names(&gain.unresolved);
+    }
+    summary
+}
+
+fn by_namespace(cluster: &Cluster, group: &solver::Unplaced, reason: String) -> Vec<Unplaced> {
+    let reason = Text::from(reason);
+    let mut pods: BTreeMap<&Text, Vec<Text>> = BTreeMap::new();
+    for &pod in &group.pods {
+        pods.entry(&cluster.template_of(pod).namespace).or_default().push(cluster[pod].name.clone());
+    }
+    pods.into_iter()
+        .map(|(namespace, pods)| Unplaced { namespace: namespace.clone(), pods, reason: reason.clone() })
+        .collect()
+}
+
+fn workload_of(template: &Template) -> Option<Workload> {
+    let origin = template.origin.as_ref()?;
+    Some(Workload { kind: origin.kind.clone(), name: origin.name.clone(), role: origin.role.clone() })
+}
+
+pub(super) fn gang_of(cluster: &Cluster, template: &Template) -> Option<Text> {
+    Some(cluster.gangs.get(template.gang?.gang as usize)?.name.clone())
+}
+
+fn named_binding(cluster: &Cluster, step: &solver::Binding) -> Binding {
+    let (pod, template) = (&cluster[step.pod], cluster.template_of(step.pod));
+    Binding {
+        namespace: template.namespace.clone(),
+        pod: pod.name.clone(),
+        uid: pod.uid.clone(),
+        node: cluster[step.node].name.clone(),
+        devices: step.cards.clone(),
+        workload: workload_of(template),
+        gang: gang_of(cluster, template),
+    }
+}
+
+fn named_move(cluster: &Cluster, step: &solver::Move) -> Move {
+    let from = &cluster[step.from].name;
+    let reason = match step.purpose {
+        Purpose::RelieveNode => format!("to relieve {from}"),
+        Purpose::RoomForMoves => format!("to make room on {from} for later moves"),
+        Purpose::RoomForPending => format!("to make room on {from} for pending pods"),
+        _ => format!("to empty {from}"),
+    };
+    Move {
+        namespace: cluster.template_of(step.pod).namespace.clone(),
+        pod: cluster[step.pod].name.clone(),
+        uid: cluster[step.pod].uid.clone(),
+        from: from.clone(),
+        to: cluster[step.to].name.clone(),
+        wave: step.wave,
+        devices: step.cards.clone(),
+        reason: reason.into(),
+    }
+}
+
+fn named_eviction(cluster: &Cluster, step: &solver::Eviction) -> Eviction {
+    Eviction {
+        namespace: cluster.template_of(step.pod).namespace.clone(),
+        pod: cluster[step.pod].name.clone(),
+        uid: cluster[step.pod].uid.clone(),
+        from: cluster[step.from].name.clone(),
+        wave: step.wave,
+    }
+}
