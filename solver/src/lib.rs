@@ -9,6 +9,7 @@ mod outcome;
 mod rule;
 mod rules;
 mod verify;
+mod warnings;
 
 pub use capacity::{Capacity, Limit, capacity};
 pub use error::Error;

@@ -26,7 +26,7 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Violation {
-    /// The first rule that refuses the pod there. A gang's fault is reported at its last step.
+    /// The first rule that refuses the pod there. A gang's fault is reported at each of its steps.
     Rule(Rule),
     /// The same, for a rule that counts an amount.
     Short(Shortage),

@@ -1,0 +1,159 @@
+//! The cluster as a plan changes it, and whether a node takes a pod.
+
+use rustc_hash::FxHashMap;
+
+use super::cards::Cards;
+use super::peers::Peers;
+use super::room::Room;
+use super::{Shortage, Violation};
+use crate::model::{Cluster, Effect, Health, HostPort, Node, NodeId, PodId, PodSpec, Taint};
+use crate::warnings::LowLimits;
+use crate::{Guards, Plan, Rule};
+
+pub(super) struct World<'a> {
+    cluster: &'a Cluster,
+    guards: &'a Guards,
+    room: Room<'a>,
+    cards: Cards<'a>,
+    peers: Peers<'a>,
+    ports: FxHashMap<(NodeId, u16), Vec<&'a HostPort>>,
+    quota_room: Vec<u64>,
+    low_limits: Option<LowLimits<'a>>,
+    /// What a pod must tolerate to enter a cordoned node.
+    cordon: Taint,
+}
+
+#[inline]
+pub(super) fn require(holds: bool, rule: Rule) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(Violation::Rule(rule)) }
+}
+
+pub(super) fn selects(spec: &PodSpec, node: &Node) -> bool {
+    spec.node_selector.matches(&node.labels)
+        && spec.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(node))
+}
+
+pub(super) fn tolerates_all(spec: &PodSpec, node: &Node) -> bool {
+    node.taints.iter().all(|taint| taint.effect == Effect::PreferNoSchedule || spec.tolerates(taint))
+}
+
+impl<'a> World<'a> {
+    pub(super) fn new(cluster: &'a Cluster, plan: &Plan, guards: &'a Guards) -> Self {
+        let mut world = Self {
+            cluster,
+            guards,
+            room: Room::new(cluster, guards),
+            cards: Cards::new(cluster),
+            peers: Peers::new(cluster, plan),
+            ports: FxHashMap::default(),
+            quota_room: cluster.quotas.iter().map(|quota| quota.room).collect(),
+            low_limits: guards.strict.then(|| LowLimits::new(cluster, guards)),
+            cordon: Taint::new("node.kubernetes.io/unschedulable", "", Effect::NoSchedule),
+        };
+        for (at, pod) in cluster.pods.iter().enumerate() {
+            if let Some(node) = pod.node {
+                world.cards.count_running(pod, node, 1);
+                world.add(PodId::new(at), node);
+            }
+        }
+        world.room.raise_to_measured_use();
+        world
+    }
+
+    pub(super) fn bind(&mut self, pod: PodId, node: NodeId, cards: &[u32]) -> Result<(), Violation> {
+        let shape = self.cluster.shape_of(pod);
+        let spec = &self.cluster[shape.template].spec;
+        require(spec.gates.is_empty(), Rule::SchedulingGate)?;
+        require(spec.blocked.is_none(), Rule::Blocked)?;
+        for charge in &shape.charges {
+            let same_quota = shape.charges.iter().filter(|other| other.quota == charge.quota);
+            let asked = same_quota.fold(0, |sum: u64, other| sum.saturating_add(other.amount));
+            let free = self.quota_room[charge.quota as usize];
+            if asked > free {
+                let resource = self.cluster.quotas[charge.quota as usize].resource.clone();
+                return Err(Violation::Short(Shortage { rule: Rule::Quota, resource, asked, free }));
+            }
+        }
+        self.admit(pod, node, cards)?;
+        for charge in &shape.charges {
+            let room = &mut self.quota_room[charge.quota as usize];
+            *room = room.saturating_sub(charge.amount);
+        }
+        Ok(())
+    }
+
+    /// A pod that cannot move stays where it was.
+    pub(super) fn relocate(
+        &mut self,
+        pod: PodId,
+        from: NodeId,
+        to: NodeId,
+        cards: &[u32],
+    ) -> Result<(), Violation> {
+        require(self.cluster.template_of(pod).spec.blocked.is_none(), Rule::Blocked)?;
+        self.start_leaving(pod, from);
+        self.admit(pod, to, cards).inspect_err(|_| self.peers.count_presence(pod, from, 1))
+    }
+
+    /// From now on the pod attracts no other, and does not count for spread.
+    pub(super) fn start_leaving(&mut self, pod: PodId, node: NodeId) {
+        self.peers.count_presence(pod, node, -1);
+    }
+
+    /// The pod's wave is over, and all that it held is free.
+    pub(super) fn finish_leaving(&mut self, pod: PodId, node: NodeId) {
+        self.room.count(pod, node, -1);
+        self.cards.count_running(&self.cluster[pod], node, -1);
+        self.peers.count_exclusion(pod, node, -1);
+        for port in &self.cluster.template_of(pod).spec.host_ports {
+            let used = self.ports.entry((node, port.port)).or_default();
+            if let Some(at) = used.iter().position(|other| *other == port) {
+                used.swap_remove(at);
+            }
+        }
+    }
+
+    /// Checks the rules in the order of [`Rule`], and places the pod if all hold.
+    fn admit(&mut self, pod: PodId, at: NodeId, cards: &[u32]) -> Result<(), Violation> {
+        let (shape, node) = (self.cluster.shape_of(pod), &self.cluster[at]);
+        let spec = &*self.cluster[shape.template].spec;
+        require(!node.cordoned || spec.tolerates(&self.cordon), Rule::Cordon)?;
+        require(tolerates_all(spec, node), Rule::Taint)?;
+        require(selects(spec, node), Rule::NodeAffinity)?;
+        require(spec.host_ports.iter().all(|port| self.port_is_free(port, at)), Rule::HostPort)?;
+        self.room.check_requests(&shape.requests, at)?;
+        let cards = self.cards.fit(shape, at, cards)?;
+        require(spec.volumes.is_empty(), Rule::Blocked)?;
+        self.peers.check(shape.template, at)?;
+        require(spec.device_claims.is_empty(), Rule::Blocked)?;
+        require(!self.guards.enabled || node.health == Health::Ready, Rule::NodeHealth)?;
+        self.room.check_guards(pod, at)?;
+        let too_low =
+            |limits: &LowLimits| self.cluster[pod].node.is_none() && limits.keep_out(shape.template);
+        require(!self.low_limits.as_ref().is_some_and(too_low), Rule::MemoryLimit)?;
+
+        if let Some(cards) = cards {
+            self.cards.commit(at, cards);
+        }
+        self.add(pod, at);
+        Ok(())
+    }
+
+    fn port_is_free(&self, port: &HostPort, node: NodeId) -> bool {
+        let clashes = |other: &&HostPort| {
+            other.protocol == port.protocol
+                && (other.address.is_none() || port.address.is_none() || other.address == port.address)
+        };
+        self.ports.get(&(node, port.port)).is_none_or(|used| !used.iter().any(clashes))
+    }
+
+    #[inline]
+    fn add(&mut self, pod: PodId, node: NodeId) {
+        self.room.count(pod, node, 1);
+        self.peers.count_presence(pod, node, 1);
+        self.peers.count_exclusion(pod, node, 1);
+        for port in &self.cluster.template_of(pod).spec.host_ports {
+            self.ports.entry((node, port.port)).or_default().push(port);
+        }
+    }
+}

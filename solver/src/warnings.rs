@@ -1,0 +1,89 @@
+//! What the guards have to say about a cluster.
+
+use crate::Guards;
+use crate::model::{Cluster, PodId, TemplateId, Warning};
+
+/// Finds memory limits so low that a container may be killed as it starts.
+pub(crate) struct LowLimits<'a> {
+    cluster: &'a Cluster,
+    least: u64,
+    /// By gang: its placeholders or one of its pending members have such a limit.
+    gangs: Vec<bool>,
+}
+
+impl<'a> LowLimits<'a> {
+    pub(crate) fn new(cluster: &'a Cluster, guards: &Guards) -> Self {
+        let mut limits = Self { cluster, least: guards.min_memory_limit, gangs: Vec::new() };
+        let placeholders =
+            cluster.gangs.iter().map(|gang| limits.low(gang.lowest_placeholder_memory).is_some());
+        limits.gangs = placeholders.collect();
+        if !cluster.gangs.is_empty() {
+            for template in cluster.pending().map(|pod| cluster.template_of(pod)) {
+                if let (Some(member), Some(_)) =
+                    (template.gang, limits.low(template.spec.lowest_memory_limit))
+                {
+                    limits.gangs[member.gang as usize] = true;
+                }
+            }
+        }
+        limits
+    }
+
+    /// Whether [`Guards::strict`] leaves pending pods of this template unplaced.
+    pub(crate) fn keep_out(&self, template: TemplateId) -> bool {
+        let template = &self.cluster[template];
+        self.low(template.spec.lowest_memory_limit).is_some()
+            || template.gang.is_some_and(|member| self.gangs[member.gang as usize])
+    }
+
+    /// The lower of the template's own limit and its placeholders', if it is too low.
+    fn lowest(&self, template: TemplateId) -> Option<u64> {
+        let template = &self.cluster[template];
+        let gang = template.gang.map(|member| &self.cluster.gangs[member.gang as usize]);
+        let limits =
+            [template.spec.lowest_memory_limit, gang.and_then(|gang| gang.lowest_placeholder_memory)];
+        limits.into_iter().filter_map(|limit| self.low(limit)).min()
+    }
+
+    /// A limit of zero is no limit.
+    fn low(&self, limit: Option<u64>) -> Option<u64> {
+        limit.filter(|limit| (1..self.least).contains(limit))
+    }
+}
+
+pub(crate) fn warnings(cluster: &Cluster, guards: &Guards) -> Vec<Warning> {
+    low_limits(cluster, guards).into_iter().collect()
+}
+
+fn low_limits(cluster: &Cluster, guards: &Guards) -> Option<Warning> {
+    let limits = LowLimits::new(cluster, guards);
+    let lowest: Vec<_> = (0..cluster.templates.len()).map(|at| limits.lowest(TemplateId::new(at))).collect();
+    lowest.iter().flatten().next()?;
+    let low = |pod: PodId| Some((lowest[cluster.shape_of(pod).template.index()]?, pod));
+    let count = cluster.pending().filter_map(low).count();
+    let (limit, pod) = cluster.pending().filter_map(low).min()?;
+    let message = format!(
+        "memory limits or task-group sizes under {} may get a container killed as it starts; the lowest is {}, for {}/{}",
+        quantity(guards.min_memory_limit),
+        quantity(limit),
+        cluster.template_of(pod).namespace,
+        cluster[pod].name,
+    );
+    Some(Warning::new("memory-limit-too-low", count as u64, message))
+}
+
+/// Bytes as a Kubernetes quantity, exactly.
+fn quantity(bytes: u64) -> String {
+    let units = [
+        ("Gi", 1 << 30),
+        ("G", 1_000_000_000),
+        ("Mi", 1 << 20),
+        ("M", 1_000_000),
+        ("Ki", 1 << 10),
+        ("k", 1000),
+    ];
+    match units.into_iter().find(|&(_, unit)| bytes.is_multiple_of(unit)) {
+        Some((suffix, unit)) => format!("{}{suffix}", bytes / unit),
+        None => format!("{bytes} bytes"),
+    }
+}
