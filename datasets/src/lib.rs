@@ -1,1 +1,20 @@
-//! Packing benchmark formats and seeded generators for stowage.
+//! Packing benchmarks for stowage.
+//!
+//! [`Instance`] reads the public bin packing formats and turns them into a cluster.
+//! [`VectorClass`] generates the standard random instances, [`Synthetic`] generates Kubernetes
+//! clusters, and [`Arrivals`] draws the workloads of the openb experiment.
+
+mod arrivals;
+mod error;
+mod formats;
+mod instance;
+mod random;
+mod synthetic;
+mod vectors;
+
+pub use arrivals::{Arrivals, gpu_capacity, gpu_demand};
+pub use error::Error;
+pub use formats::Format;
+pub use instance::Instance;
+pub use synthetic::{Burst, Scenario, Synthetic};
+pub use vectors::VectorClass;
