@@ -6,8 +6,11 @@ mod explain;
 pub mod model;
 mod options;
 mod outcome;
+mod problem;
 mod rule;
 mod rules;
+mod state;
+mod tables;
 mod verify;
 mod warnings;
 

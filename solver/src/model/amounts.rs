@@ -2,8 +2,6 @@
 
 use super::Text;
 
-const COMMON: [&str; 4] = [Amounts::PODS, Amounts::CPU, Amounts::MEMORY, Amounts::STORAGE];
-
 /// Amounts by resource name: `cpu` in millicores, the rest in bytes or units.
 ///
 /// An absent resource is zero, and no amount exceeds [`Amounts::MAX`].
@@ -23,10 +21,16 @@ impl Amounts {
     pub const GPU: &str = "nvidia.com/gpu";
     /// Kubernetes caps quantities here too.
     pub const MAX: u64 = i64::MAX as u64;
+    pub(crate) const COMMON: [&str; 4] = [Self::PODS, Self::CPU, Self::MEMORY, Self::STORAGE];
+
+    #[inline]
+    pub(crate) fn common_slot(resource: &str) -> Option<usize> {
+        Self::COMMON.iter().position(|name| *name == resource)
+    }
 
     #[inline]
     pub fn get(&self, resource: &str) -> u64 {
-        match COMMON.iter().position(|name| *name == resource) {
+        match Self::common_slot(resource) {
             Some(slot) => self.common[slot],
             None => self.find(resource).map_or(0, |at| self.extended[at].1),
         }
@@ -34,7 +38,7 @@ impl Amounts {
 
     pub fn set(&mut self, resource: &str, amount: u64) {
         let amount = amount.min(Self::MAX);
-        if let Some(slot) = COMMON.iter().position(|name| *name == resource) {
+        if let Some(slot) = Self::common_slot(resource) {
             self.common[slot] = amount;
             return;
         }
@@ -48,7 +52,7 @@ impl Amounts {
 
     /// The non-zero amounts: pod slots, CPU, memory and storage, then the others by name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
-        let common = COMMON.into_iter().zip(self.common).filter(|&(_, amount)| amount > 0);
+        let common = Self::COMMON.into_iter().zip(self.common).filter(|&(_, amount)| amount > 0);
         common.chain(self.extended.iter().map(|(name, amount)| (&**name, *amount)))
     }
 

@@ -1,0 +1,170 @@
+//! The additive quantities that pods take from nodes.
+
+use crate::model::{Amounts, Cluster, Node, PodId, Shape, ShapeId, Text};
+use crate::rules::cards::{self, MILLION};
+use crate::tables::kernel::Columns;
+use crate::{Error, Guards, Rule};
+
+const MOST_DIMENSIONS: usize = 128;
+
+/// Every pod takes one of these.
+pub(crate) const SLOTS: usize = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Measure {
+    /// Requests against allocatable, as NodeResourcesFit counts.
+    Requested,
+    /// The larger of request and measured use.
+    InUse,
+    /// Like the others, but it keeps an amount free, even from pods that take none.
+    Reserve { amount: u64, in_use: bool },
+    /// Millionths of a GPU. Implied by the cards themselves, it lets the kernel and bounds see them.
+    CardShare { largest_card_mib: u32 },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Dim {
+    pub(crate) resource: Text,
+    pub(crate) measure: Measure,
+    /// Its place among the resources that [`Amounts`] stores inline.
+    common: Option<usize>,
+}
+
+impl Dim {
+    fn new(resource: &str, measure: Measure) -> Self {
+        Self { resource: resource.into(), measure, common: Amounts::common_slot(resource) }
+    }
+
+    pub(crate) fn rule(&self) -> Rule {
+        match self.measure {
+            Measure::Requested => Rule::Resources,
+            Measure::InUse => Rule::RealUse,
+            Measure::Reserve { .. } => Rule::MinFree,
+            Measure::CardShare { .. } => Rule::Cards,
+        }
+    }
+
+    /// Whether a pod that takes this amount is checked against the dimension.
+    #[inline]
+    pub(crate) fn checks(&self, amount: i64) -> bool {
+        amount > 0 || matches!(self.measure, Measure::Reserve { .. })
+    }
+
+    pub(crate) fn follows_use(&self) -> bool {
+        let measured = matches!(self.measure, Measure::InUse | Measure::Reserve { in_use: true, .. });
+        measured && [Amounts::CPU, Amounts::MEMORY].contains(&&*self.resource)
+    }
+
+    #[inline]
+    fn of(&self, amounts: &Amounts) -> i64 {
+        match self.common {
+            Some(slot) => amounts.common[slot] as i64,
+            None if amounts.extended.is_empty() => 0,
+            None => amounts.get(&self.resource) as i64,
+        }
+    }
+
+    /// What the node offers when it is empty.
+    #[inline]
+    pub(crate) fn capacity(&self, node: &Node) -> i64 {
+        match self.measure {
+            Measure::CardShare { .. } if node.cards.is_empty() => {
+                self.of(&node.allocatable).saturating_mul(MILLION)
+            }
+            Measure::CardShare { .. } => node.cards.len() as i64 * MILLION,
+            _ => self.of(&node.allocatable),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn demand(&self, cluster: &Cluster, shape: &Shape, usage: Option<&Amounts>) -> i64 {
+        match (self.measure, usage) {
+            (Measure::CardShare { largest_card_mib }, _) => cards::total_share(
+                &cards::requests_of(&cluster[shape.template].spec, &shape.requests),
+                largest_card_mib,
+            ),
+            _ if self.common == Some(SLOTS) => 1,
+            (_, Some(usage)) if self.follows_use() => self.of(&shape.requests).max(self.of(usage)),
+            _ => self.of(&shape.requests),
+        }
+    }
+}
+
+pub(crate) fn usage_of(cluster: &Cluster, pod: PodId) -> Option<&Amounts> {
+    cluster[pod].details.as_ref()?.usage.as_ref()
+}
+
+/// The dimensions that can refuse one of the shapes.
+pub(super) fn dimensions(
+    cluster: &Cluster,
+    guards: &Guards,
+    shapes: impl Iterator<Item = ShapeId>,
+    has_usage: bool,
+) -> Result<Vec<Dim>, Error> {
+    let mut common = [1, 0, 0, 0];
+    let mut extended = std::collections::BTreeSet::new();
+    for shape in shapes {
+        let requests = &cluster[shape].requests;
+        common.iter_mut().zip(requests.common).for_each(|(seen, amount)| *seen |= amount);
+        extended.extend(requests.extended.iter().map(|(name, _)| &**name));
+    }
+    let common = Amounts::COMMON.into_iter().zip(common).filter(|&(_, seen)| seen > 0).map(|(name, _)| name);
+    let mut dims: Vec<Dim> = common.chain(extended).map(|name| Dim::new(name, Measure::Requested)).collect();
+    if dims.len() > MOST_DIMENSIONS {
+        return Err(Error::Limit {
+            what: "the number of resources",
+            limit: MOST_DIMENSIONS,
+            found: dims.len(),
+        });
+    }
+    let cards = cluster.nodes.iter().flat_map(|node| &node.cards);
+    if let Some(largest_card_mib) = cards.map(|card| card.memory_mib).max() {
+        dims.push(Dim::new(Amounts::GPU, Measure::CardShare { largest_card_mib }));
+    }
+    let in_use = guards.enabled && has_usage;
+    if in_use {
+        dims.extend([Amounts::CPU, Amounts::MEMORY].map(|name| Dim::new(name, Measure::InUse)));
+    }
+    dims.extend(
+        guards.min_free.iter().map(|(name, amount)| Dim::new(name, Measure::Reserve { amount, in_use })),
+    );
+    Ok(dims)
+}
+
+/// What the running pods leave free, and the nodes that are overcommitted beyond 64 bits.
+///
+/// Such a node's true figure is lost, so nothing may be taken off it.
+pub(super) fn free_at_start(
+    cluster: &Cluster,
+    dims: &[Dim],
+    running: &[(PodId, u32)],
+) -> (Columns, Vec<usize>) {
+    let mut taken = vec![0u64; cluster.nodes.len() * dims.len()];
+    for &(pod, node) in running {
+        let (shape, usage) = (cluster.shape_of(pod), usage_of(cluster, pod));
+        for (taken, dim) in taken[node as usize * dims.len()..].iter_mut().zip(dims) {
+            *taken = taken.saturating_add(dim.demand(cluster, shape, usage) as u64);
+        }
+    }
+    let mut free = Columns::new(cluster.nodes.len(), dims.len());
+    let mut saturated = Vec::new();
+    for (at, (node, taken)) in cluster.nodes.iter().zip(taken.chunks_exact(dims.len())).enumerate() {
+        for (index, (dim, &by_pods)) in dims.iter().zip(taken).enumerate() {
+            let mut taken = i128::from(by_pods);
+            if !matches!(dim.measure, Measure::CardShare { .. }) {
+                taken += i128::from(dim.of(&node.occupied));
+            }
+            if let Some(usage) = node.usage.as_ref().filter(|_| dim.follows_use()) {
+                taken = taken.max(dim.of(usage).into());
+            }
+            if let Measure::Reserve { amount, .. } = dim.measure {
+                taken += i128::from(amount);
+            }
+            let left =
+                i64::try_from(i128::from(dim.capacity(node)) - taken).ok().filter(|_| by_pods < u64::MAX);
+            saturated.extend(left.is_none().then_some(at));
+            *free.get_mut(at, index) = left.unwrap_or(i64::MIN);
+        }
+    }
+    (free, saturated)
+}

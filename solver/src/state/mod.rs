@@ -1,0 +1,134 @@
+//! Where every pod is. Packing, search and rebalancing all work on this.
+
+mod books;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use self::books::Books;
+use crate::Rule;
+use crate::model::{CardUse, PodId};
+use crate::problem::classes::ClassId;
+use crate::problem::{NONE, Problem};
+use crate::rules::cards::Held;
+use crate::tables::node_set::{NodeSet, nodes_in};
+
+#[derive(Clone)]
+pub(crate) struct State<'a> {
+    pub(crate) problem: &'a Problem<'a>,
+    pub(crate) books: Books<'a>,
+    node_of: Vec<u32>,
+    held: FxHashMap<PodId, Held>,
+    /// The pods placed in each chain, in an order that the scheduler accepts.
+    chains: Vec<Vec<PodId>>,
+}
+
+impl<'a> State<'a> {
+    /// The cluster as it was read.
+    pub(crate) fn new(problem: &'a Problem<'a>) -> Self {
+        let mut node_of = vec![NONE; problem.cluster.pods.len()];
+        let mut held = FxHashMap::default();
+        for &(pod, node) in &problem.running {
+            node_of[pod.index()] = node;
+            if let Some(details) =
+                problem.cluster[pod].details.as_ref().filter(|details| !details.cards.is_empty())
+            {
+                held.insert(pod, details.cards.iter().cloned().collect());
+            }
+        }
+        Self {
+            problem,
+            books: Books::new(problem),
+            node_of,
+            held,
+            chains: vec![Vec::new(); problem.ties.chains],
+        }
+    }
+
+    #[inline]
+    pub(crate) fn node_of(&self, pod: PodId) -> Option<usize> {
+        Some(self.node_of[pod.index()]).filter(|&node| node != NONE).map(|node| node as usize)
+    }
+
+    #[inline]
+    pub(crate) fn held(&self, pod: PodId) -> &[CardUse] {
+        self.held.get(&pod).map_or(&[], |held| held)
+    }
+
+    pub(crate) fn chain(&self, chain: u32) -> &[PodId] {
+        &self.chains[chain as usize]
+    }
+
+    #[inline]
+    pub(crate) fn is_used(&self, node: usize) -> bool {
+        self.books.occupants[node] > 0
+    }
+
+    /// The first rule that keeps the pod off the node. Gang rules are not about single pods.
+    pub(crate) fn refusal(&self, pod: PodId, node: usize) -> Option<Rule> {
+        self.books.refusal(pod, node)
+    }
+
+    /// Every node that takes the pod.
+    pub(crate) fn feasible(&self, pod: PodId) -> NodeSet {
+        let problem = self.problem;
+        let class = problem.class_of(pod);
+        let needs = problem.needs(class);
+        let blocks = problem.reach(class).words().iter().enumerate().filter(|&(_, &word)| word != 0);
+        let roomy = blocks
+            .flat_map(|(at, word)| nodes_in(at, word & self.books.free.fitting(problem.level, at, &needs)));
+        match self.books.veto(pod) {
+            Some(_) => NodeSet::none(problem.nodes()),
+            None => NodeSet::of(
+                problem.nodes(),
+                roomy.filter(|&node| self.books.couplings_allow(pod, class, node)),
+            ),
+        }
+    }
+
+    /// Puts a pod that has no node onto one that takes it.
+    pub(crate) fn place(&mut self, pod: PodId, node: usize) {
+        let held = self.books.choose_cards(self.problem.class_of(pod), node).unwrap_or_default();
+        self.place_on_cards(pod, node, held);
+    }
+
+    pub(crate) fn place_on_cards(&mut self, pod: PodId, node: usize, held: Held) {
+        if let Some(chain) = self.problem.ties.chain(self.problem.class_of(pod)) {
+            self.chains[chain as usize].push(pod);
+        }
+        self.set_down(pod, node, held);
+    }
+
+    /// Places pods of a class that has no extras and that no counter watches.
+    #[inline]
+    pub(crate) fn place_plain(&mut self, class: ClassId, pods: &[PodId], node: usize) {
+        self.books.count_amounts(class, node, pods.len() as i32);
+        pods.iter().for_each(|pod| self.node_of[pod.index()] = node as u32);
+    }
+
+    /// The inverse of placing. Unless the pod is the last of its chain, later ones may lose their footing.
+    pub(crate) fn remove(&mut self, pod: PodId) -> Option<(usize, Held)> {
+        if let Some(chain) = self.problem.ties.chain(self.problem.class_of(pod)) {
+            let chain = &mut self.chains[chain as usize];
+            chain.iter().rposition(|&other| other == pod).map(|at| chain.remove(at));
+        }
+        self.lift(pod)
+    }
+
+    /// Takes a pod off its node but keeps its turn, for [`Self::set_down`] within its tether.
+    pub(crate) fn lift(&mut self, pod: PodId) -> Option<(usize, Held)> {
+        let node = self.node_of(pod)?;
+        let held =
+            if self.held.is_empty() { Held::new() } else { self.held.remove(&pod).unwrap_or_default() };
+        self.books.count(pod, node, &held, -1);
+        self.node_of[pod.index()] = NONE;
+        Some((node, held))
+    }
+
+    pub(crate) fn set_down(&mut self, pod: PodId, node: usize, held: Held) {
+        self.books.count(pod, node, &held, 1);
+        self.node_of[pod.index()] = node as u32;
+        if !held.is_empty() {
+            self.held.insert(pod, held);
+        }
+    }
+}
