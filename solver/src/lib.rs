@@ -1,14 +1,20 @@
 //! Batch placement of Kubernetes pods.
 
+mod aim;
+mod bounds;
 mod capacity;
+mod dense;
 mod error;
 mod explain;
 pub mod model;
 mod options;
 mod outcome;
+mod pack;
 mod problem;
+mod relax;
 mod rule;
 mod rules;
+mod solve;
 mod state;
 mod tables;
 mod verify;
@@ -20,4 +26,5 @@ pub use explain::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, R
 pub use options::{Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance};
 pub use outcome::{Binding, Bounds, Eviction, Move, Outcome, Plan, Purpose, Rebalanced, Timings, Unplaced};
 pub use rule::Rule;
+pub use solve::plan;
 pub use verify::{Fault, Shortage, Step, Violation, verify};

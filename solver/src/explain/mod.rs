@@ -13,3 +13,15 @@ pub fn explain(cluster: &Cluster, _pods: &[PodId], _guards: &Guards) -> Result<V
     cluster.validate()?;
     Err(Error::Options("pods cannot be explained yet".into()))
 }
+
+pub(crate) fn unplaced(
+    _state: &crate::state::State,
+    _guards: &Guards,
+    pods: &[PodId],
+) -> Vec<crate::Unplaced> {
+    let group = |&pod| crate::Unplaced {
+        pods: pods.to_vec(),
+        explanation: Explanation { pod, ..Explanation::default() },
+    };
+    pods.first().map(group).into_iter().collect()
+}

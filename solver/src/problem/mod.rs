@@ -18,7 +18,7 @@ use crate::rules::ledgers::Ledgers;
 use crate::tables::kernel::Columns;
 use crate::tables::node_index::{KeyId, Topology, group_by};
 use crate::tables::node_set::NodeSet;
-use crate::{Error, Guards};
+use crate::{Error, Guards, Rule};
 
 /// In place of a node or class id.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -63,7 +63,7 @@ pub(crate) struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub(crate) fn new(cluster: &'a Cluster, guards: &Guards, scope: Scope) -> Result<Self, Error> {
         cluster.validate()?;
-        let Roster { shape_of_pod, running, measured, shape_uses } = Roster::take(cluster, scope);
+        let Roster { shape_of_pod, running, measured, withdrawn, shape_uses } = Roster::take(cluster, scope);
         let mut template_uses = vec![Use::Unused; cluster.templates.len()];
         for (shape, &used) in cluster.shapes.iter().zip(&shape_uses) {
             template_uses[shape.template.index()] = template_uses[shape.template.index()].max(used);
@@ -75,12 +75,14 @@ impl<'a> Problem<'a> {
         let (free_at_start, saturated) = dims::free_at_start(cluster, &dims, &running);
 
         let mut masks = MaskBuilder::new(cluster, guards);
-        let Compiled { profiles, profile_of, couplings } =
+        let Compiled { mut profiles, profile_of, couplings } =
             profile::compile(cluster, guards, &template_uses, &mut masks);
         let gang_keys: Vec<Vec<KeyId>> = (cluster.gangs.iter())
             .map(|gang| gang.topology.iter().map(|rule| masks.index.key(&rule.key)).collect())
             .collect();
         let ledgers = Ledgers::new(cluster, guards);
+        let withdrawn_profile = profiles.len() as u32;
+        profiles.push(Profile { veto: Some(Rule::Blocked), ..Profile::default() });
 
         let mut builder =
             ClassBuilder::new(cluster, &dims, &profiles, &ledgers, &mut masks, placed_shapes().count());
@@ -93,11 +95,12 @@ impl<'a> Problem<'a> {
         for pod in measured.into_iter().filter(|&pod| scope == Scope::All || cluster[pod].node.is_none()) {
             class_of_pod[pod.index()] = class_of(cluster[pod].shape, dims::usage_of(cluster, pod));
         }
+        for pod in withdrawn {
+            class_of_pod[pod.index()] = builder.class(cluster[pod].shape, withdrawn_profile, None);
+        }
         let ClassBuilder { classes, demands, extras, .. } = builder;
 
-        let starts = [0].into_iter().chain(running.iter().map(|(pod, _)| pod.index() + 1));
-        let ends = running.iter().map(|(pod, _)| pod.index()).chain([cluster.pods.len()]);
-        let waiting = starts.zip(ends).flat_map(|(start, end)| start..end);
+        let waiting = gaps(&running, cluster.pods.len());
         let (pending_starts, pending) =
             group_by(classes.len(), waiting.map(|at| (class_of_pod[at], PodId::new(at))));
 
@@ -187,6 +190,37 @@ impl<'a> Problem<'a> {
         &self.pending
     }
 
+    /// All pending pods, in input order.
+    pub(crate) fn pending_in_order(&self) -> impl Iterator<Item = PodId> + Clone {
+        gaps(&self.running, self.cluster.pods.len()).map(PodId::new)
+    }
+
+    pub(crate) fn pending_classes(&self) -> impl Iterator<Item = ClassId> + Clone {
+        (0..)
+            .zip(self.pending_starts.windows(2))
+            .filter(|(_, range)| range[0] < range[1])
+            .map(|(class, _)| class)
+    }
+
+    pub(crate) fn used_at_start(&self) -> NodeSet {
+        let counted = self.running.iter().filter(|&&(pod, _)| !self.profile_of_pod(pod).belongs_to_node);
+        NodeSet::of(self.nodes(), counted.map(|&(_, node)| node as usize))
+    }
+
+    /// Whether a dimension counts towards a node's load. Pod slots do only if nothing else does.
+    #[inline]
+    pub(crate) fn is_load(&self, dim: usize) -> bool {
+        !matches!(self.dims[dim].measure, dims::Measure::Reserve { .. })
+            && (dim != dims::SLOTS || self.dims.len() == 1)
+    }
+
+    /// Whether no two nodes share a domain of the exclusion.
+    #[inline]
+    pub(crate) fn is_per_node(&self, exclusion: u32) -> bool {
+        let key = self.couplings.exclusions[exclusion as usize].key();
+        key.is_none_or(|key| self.topologies[key as usize].is_per_node())
+    }
+
     /// The node's domain under an exclusion, if it has one.
     #[inline]
     pub(crate) fn exclusion_domain(&self, exclusion: u32, node: usize) -> Option<u32> {
@@ -197,18 +231,27 @@ impl<'a> Problem<'a> {
     }
 }
 
+/// The positions of the pods that are not running.
+fn gaps(running: &[(PodId, u32)], pods: usize) -> impl Iterator<Item = usize> + Clone {
+    let starts = [0].into_iter().chain(running.iter().map(|(pod, _)| pod.index() + 1));
+    let ends = running.iter().map(|(pod, _)| pod.index()).chain([pods]);
+    starts.zip(ends).flat_map(|(start, end)| start..end)
+}
+
 /// What one pass over the pods finds. Later passes read this rather than the much larger pods.
 struct Roster {
     shape_of_pod: Vec<u32>,
     running: Vec<(PodId, u32)>,
     /// Pods whose use was measured.
     measured: Vec<PodId>,
+    /// Pods that are being deleted before they ever had a node.
+    withdrawn: Vec<PodId>,
     shape_uses: Vec<Use>,
 }
 
 impl Roster {
     fn take(cluster: &Cluster, scope: Scope) -> Self {
-        let (mut running, mut measured) = (Vec::new(), Vec::new());
+        let (mut running, mut measured, mut withdrawn) = (Vec::new(), Vec::new(), Vec::new());
         let mut shape_uses = vec![Use::Unused; cluster.shapes.len()];
         let when_running = if scope == Scope::All { Use::Placed } else { Use::Bystander };
         let shape_of_pod = (cluster.pods.iter().enumerate())
@@ -219,9 +262,10 @@ impl Roster {
                 if pod.details.as_ref().is_some_and(|details| details.usage.is_some()) {
                     measured.push(PodId::new(at));
                 }
+                withdrawn.extend((pod.terminating && pod.node.is_none()).then(|| PodId::new(at)));
                 pod.shape.index() as u32
             })
             .collect();
-        Self { shape_of_pod, running, measured, shape_uses }
+        Self { shape_of_pod, running, measured, withdrawn, shape_uses }
     }
 }

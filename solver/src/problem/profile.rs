@@ -12,6 +12,7 @@ use crate::rules::spread::{Census, SkewLimit};
 use crate::tables::interner::Interner;
 use crate::tables::node_index::KeyId;
 use crate::tables::pod_groups::{Group, GroupId, GroupMatcher};
+use crate::warnings::LowLimits;
 use crate::{Guards, Rule};
 
 /// Labels that no selector mentions leave no trace here, so they do not split classes.
@@ -70,8 +71,7 @@ pub(super) fn compile<'a>(
     uses: &[Use],
     masks: &mut MaskBuilder<'a>,
 ) -> Compiled<'a> {
-    let mut compiler =
-        Compiler { guards, masks, groups: Interner::default(), couplings: Couplings::default() };
+    let mut compiler = Compiler { masks, groups: Interner::default(), couplings: Couplings::default() };
     let mut own_rules = Interner::default();
     own_rules.intern(Profile::default());
     let mut by_spec: FxHashMap<(*const PodSpec, &str, bool), u32> = FxHashMap::default();
@@ -89,19 +89,18 @@ pub(super) fn compile<'a>(
     let Compiler { groups, couplings, .. } = compiler;
     let matcher = GroupMatcher::new(cluster, groups);
     let readers = Readers::new(&couplings, matcher.len());
-    let weak_gangs = gangs_kept_out(cluster, guards, uses);
+    let low_limits = guards.strict.then(|| LowLimits::new(cluster, guards));
     let mut profiles = Interner::default();
     let mut known = FxHashMap::default();
-    let profile_of = (templates().zip(own))
-        .map(|((template, &used), own)| {
+    let profile_of = (templates().zip(own).enumerate())
+        .map(|(at, ((template, &used), own))| {
             let groups = if used == Use::Unused { Vec::new() } else { matcher.groups_of(template) };
-            let key = (own, groups, template.gang, template.belongs_to_node());
-            *known.entry(key).or_insert_with_key(|(_, groups, gang, belongs_to_node)| {
+            let is_kept_out = low_limits.as_ref().is_some_and(|limits| limits.keep_out(TemplateId::new(at)));
+            let key = (own, groups, template.gang, template.belongs_to_node(), is_kept_out);
+            *known.entry(key).or_insert_with_key(|(_, groups, gang, belongs_to_node, _)| {
                 let mut profile = own_rules[own as usize].clone();
                 (profile.gang, profile.belongs_to_node) = (*gang, *belongs_to_node);
-                if gang.is_some_and(|member| weak_gangs[member.gang as usize]) {
-                    profile.veto.get_or_insert(Rule::MemoryLimit);
-                }
+                profile.veto = profile.veto.or(is_kept_out.then_some(Rule::MemoryLimit));
                 readers.enrol(&mut profile, groups, &couplings);
                 profiles.intern(profile)
             })
@@ -114,25 +113,7 @@ fn repels(spec: &PodSpec) -> bool {
     !(spec.host_ports.is_empty() && spec.pod_anti_affinity.is_empty() && spec.node_limits.is_empty())
 }
 
-fn is_too_low(guards: &Guards, memory_limit: Option<u64>) -> bool {
-    guards.enabled && guards.strict && memory_limit.is_some_and(|limit| limit < guards.min_memory_limit)
-}
-
-fn gangs_kept_out(cluster: &Cluster, guards: &Guards, uses: &[Use]) -> Vec<bool> {
-    let mut weak: Vec<_> =
-        cluster.gangs.iter().map(|gang| is_too_low(guards, gang.lowest_placeholder_memory)).collect();
-    if guards.strict {
-        let placed =
-            (0..uses.len()).filter(|&at| uses[at] == Use::Placed).map(|at| &cluster[TemplateId::new(at)]);
-        for template in placed.filter(|template| is_too_low(guards, template.spec.lowest_memory_limit)) {
-            template.gang.inspect(|member| weak[member.gang as usize] = true);
-        }
-    }
-    weak
-}
-
 struct Compiler<'a, 'b> {
-    guards: &'b Guards,
     masks: &'b mut MaskBuilder<'a>,
     groups: Interner<Group<'a>>,
     couplings: Couplings<'a>,
@@ -148,13 +129,8 @@ impl<'a> Compiler<'a, '_> {
         }
         profile.priority = spec.priority;
         profile.fixed = self.masks.fixed(spec);
-        profile.veto = [
-            (!spec.gates.is_empty(), Rule::SchedulingGate),
-            (spec.blocked.is_some(), Rule::Blocked),
-            (is_too_low(self.guards, spec.lowest_memory_limit), Rule::MemoryLimit),
-        ]
-        .into_iter()
-        .find_map(|(applies, rule)| applies.then_some(rule));
+        let gate = (!spec.gates.is_empty()).then_some(Rule::SchedulingGate);
+        profile.veto = gate.or(spec.blocked.as_ref().map(|_| Rule::Blocked));
         profile.skew_limits = self.skew_limits(template, profile.fixed);
         if !spec.pod_affinity.is_empty() {
             let terms = spec.pod_affinity.iter();

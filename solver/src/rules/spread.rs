@@ -50,6 +50,11 @@ impl Skews {
         self.by_domain.get(&(census, domain)).copied().unwrap_or(0)
     }
 
+    /// How many domains take part in the census.
+    pub(crate) fn domains(&self, census: u32) -> u32 {
+        self.levels[census as usize].domains
+    }
+
     /// The most pods that a domain may hold once this one has joined it.
     #[inline]
     pub(crate) fn ceiling(&self, limit: &SkewLimit) -> u32 {

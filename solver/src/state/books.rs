@@ -123,6 +123,29 @@ impl<'a> Books<'a> {
         amounts.all(|(at, (dim, &amount))| amount <= self.free.get(node, at) || !dim.checks(amount))
     }
 
+    /// False for a node that is into a reserve, which refuses even the pods that take none of it.
+    #[inline]
+    pub(crate) fn takes_pods(&self, node: usize) -> bool {
+        self.problem.dims.iter().enumerate().all(|(at, dim)| !dim.checks(0) || self.free.get(node, at) >= 0)
+    }
+
+    /// At most how many pods of the class the node takes, by reach, room and exclusions.
+    pub(crate) fn copies(&self, class: ClassId, node: usize) -> u64 {
+        let problem = self.problem;
+        if !(problem.reach(class).contains(node) && self.has_room(class, node)) {
+            return 0;
+        }
+        let amounts = problem.demand(class).iter().enumerate();
+        let by_room = amounts
+            .filter_map(|(dim, &amount)| self.free.get(node, dim).checked_div(amount))
+            .map(|n| n as u64);
+        let by_rule = problem.profile(class).parts.iter().filter_map(|part| {
+            let domain = problem.exclusion_domain(part.exclusion, node)?;
+            Some(part.room(self.presences.get(part.exclusion, domain)).into())
+        });
+        by_room.chain(by_rule).min().unwrap_or(0)
+    }
+
     /// The rules that neither the reach, the fit kernel nor the veto has settled.
     #[inline]
     pub(crate) fn couplings_allow(&self, pod: PodId, class: ClassId, node: usize) -> bool {
@@ -218,6 +241,22 @@ impl<'a> Books<'a> {
         self.count_occupants(problem.profile(class), node, pods);
     }
 
+    /// Counts only what a dense shard can see of a pod: its amounts and exclusions.
+    #[inline]
+    pub(crate) fn reserve(&mut self, class: ClassId, node: usize, sign: i32) {
+        self.count_amounts(class, node, sign);
+        self.count_parts(self.problem.profile(class), node, sign);
+    }
+
+    #[inline]
+    fn count_parts(&mut self, profile: &Profile, node: usize, sign: i32) {
+        for part in &profile.parts {
+            if let Some(domain) = self.problem.exclusion_domain(part.exclusion, node) {
+                self.presences.count(part, domain, sign);
+            }
+        }
+    }
+
     /// A running pod has paid already, wherever it goes.
     #[inline]
     fn pays_quota(&self, pod: PodId) -> bool {
@@ -237,11 +276,7 @@ impl<'a> Books<'a> {
 
     fn count_couplings(&mut self, profile: &Profile, node: usize, is_terminating: bool, sign: i32) {
         let problem = self.problem;
-        for part in &profile.parts {
-            if let Some(domain) = problem.exclusion_domain(part.exclusion, node) {
-                self.presences.count(part, domain, sign);
-            }
-        }
+        self.count_parts(profile, node, sign);
         for &id in &profile.anchors {
             self.anchors.count(
                 id,

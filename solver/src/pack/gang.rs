@@ -1,0 +1,284 @@
+//! Places a gang whole or not at all, within the domains that its topology asks for.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::single::Placer;
+use crate::model::{Gang, PodId, Topology as Rule};
+use crate::problem::Problem;
+use crate::state::State;
+use crate::tables::node_index::Topology;
+use crate::tables::node_set::NodeSet;
+
+/// The pods of every gang.
+#[derive(Default)]
+pub(crate) struct Rosters {
+    /// Largest first, since those are hardest to place.
+    pub(crate) pending: Vec<Vec<PodId>>,
+    /// Without terminating pods, which count for nothing.
+    pub(crate) running: Vec<Vec<PodId>>,
+}
+
+impl Rosters {
+    pub(crate) fn new(problem: &Problem) -> Self {
+        let gangs = problem.cluster.gangs.len();
+        let mut rosters = Self { pending: vec![Vec::new(); gangs], running: vec![Vec::new(); gangs] };
+        if gangs == 0 {
+            return rosters;
+        }
+        let mut classes: Vec<_> = problem
+            .pending_classes()
+            .filter_map(|class| Some((class, problem.profile(class).gang?)))
+            .collect();
+        classes.sort_by(|a, b| problem.demand(b.0).iter().rev().cmp(problem.demand(a.0).iter().rev()));
+        for (class, member) in classes {
+            rosters.pending[member.gang as usize].extend(problem.pending_of(class));
+        }
+        for &(pod, _) in problem.running.iter().filter(|&&(pod, _)| !problem.cluster[pod].terminating) {
+            problem
+                .profile_of_pod(pod)
+                .gang
+                .inspect(|member| rosters.running[member.gang as usize].push(pod));
+        }
+        rosters
+    }
+
+    /// Whether the members that have a node meet the gang's minimums and required topology.
+    pub(crate) fn is_sound(&self, state: &State, gang: usize) -> bool {
+        let squad = Squad::new(state.problem, self, gang);
+        squad.has_minimum(state) && squad.keeps_topology(state)
+    }
+}
+
+/// How far a gang got.
+pub(crate) struct Attempt {
+    /// The members that were placed, in order. They stay placed even if the gang is not sound.
+    pub(crate) placed: Vec<PodId>,
+    pub(crate) is_sound: bool,
+}
+
+/// Places as many of the gang's waiting members as fit, or none. Returns them in order.
+pub(crate) fn place(state: &mut State, placer: &mut Placer, rosters: &Rosters, gang: usize) -> Vec<PodId> {
+    let mut attempt = attempt(state, placer, rosters, gang);
+    if !attempt.is_sound {
+        undo(state, placer, &mut attempt.placed, 0);
+    }
+    attempt.placed
+}
+
+pub(crate) fn attempt(state: &mut State, placer: &mut Placer, rosters: &Rosters, gang: usize) -> Attempt {
+    let squad = Squad::new(state.problem, rosters, gang);
+    let (waiting, needed) = squad.waiting(state);
+    let mut rules: Vec<usize> = (0..squad.gang.topology.len()).collect();
+    rules.sort_by_key(|&at| {
+        let rule = &squad.gang.topology[at];
+        let members = if rule.roles.is_empty() { usize::MAX } else { rule.roles.len() };
+        (Reverse(members), rule.slice_size.is_some(), squad.topology(at).domains())
+    });
+    let mut search = Search { squad: &squad, state, placer, placed: Vec::new(), needed: &waiting[..needed] };
+    search.place_under(&waiting, &rules, None);
+    let Search { mut placed, .. } = search;
+    let is_sound = |state: &State| squad.has_minimum(state) && squad.keeps_topology(state);
+    if !is_sound(state) && needed < waiting.len() && needed > 0 {
+        // The optional members may have been in the way.
+        undo(state, placer, &mut placed, 0);
+        let mut search = Search { squad: &squad, state, placer, placed, needed: &waiting[..needed] };
+        search.place_under(&waiting[..needed], &rules, None);
+        placed = search.placed;
+    }
+    Attempt { placed, is_sound: is_sound(state) }
+}
+
+fn undo(state: &mut State, placer: &mut Placer, placed: &mut Vec<PodId>, keep: usize) {
+    placed.drain(keep..).rev().for_each(|pod| placer.remove(state, pod));
+}
+
+struct Squad<'a> {
+    problem: &'a Problem<'a>,
+    id: usize,
+    gang: &'a Gang,
+    members: [&'a [PodId]; 2],
+}
+
+impl<'a> Squad<'a> {
+    fn new(problem: &'a Problem<'a>, rosters: &'a Rosters, id: usize) -> Self {
+        Self {
+            problem,
+            id,
+            gang: &problem.cluster.gangs[id],
+            members: [&rosters.running[id], &rosters.pending[id]],
+        }
+    }
+
+    fn role(&self, pod: PodId) -> Option<u32> {
+        self.problem.profile_of_pod(pod).gang?.role
+    }
+
+    fn topology(&self, rule: usize) -> &'a Topology<'a> {
+        &self.problem.topologies[self.problem.gang_keys[self.id][rule] as usize]
+    }
+
+    fn binds(&self, rule: &Rule, pod: PodId) -> bool {
+        rule.roles.is_empty() || self.role(pod).is_some_and(|role| rule.roles.contains(&role))
+    }
+
+    fn placed(&self, state: &State) -> impl Iterator<Item = (PodId, usize)> {
+        self.members.into_iter().flatten().filter_map(|&pod| Some((pod, state.node_of(pod)?)))
+    }
+
+    /// How many more members each role needs, and the whole gang.
+    fn lacking(&self, state: &State) -> (Vec<u32>, u32) {
+        let mut by_role: Vec<u32> = self.gang.roles.iter().map(|role| role.min_members).collect();
+        let mut in_all = self.gang.min_members;
+        for (pod, _) in self.placed(state) {
+            in_all = in_all.saturating_sub(1);
+            self.role(pod).inspect(|&role| by_role[role as usize] = by_role[role as usize].saturating_sub(1));
+        }
+        (by_role, in_all)
+    }
+
+    fn has_minimum(&self, state: &State) -> bool {
+        let (by_role, in_all) = self.lacking(state);
+        in_all == 0 && by_role.iter().all(|&lacking| lacking == 0)
+    }
+
+    /// The members without a node, and how many of the first are needed for the minimums.
+    fn waiting(&self, state: &State) -> (Vec<PodId>, usize) {
+        let (mut by_role, in_all) = self.lacking(state);
+        let waiting = self.members[1].iter().copied().filter(|&pod| state.node_of(pod).is_none());
+        let (mut needed, mut optional): (Vec<_>, Vec<_>) = waiting.partition(|&pod| {
+            let lacking = self.role(pod).map(|role| &mut by_role[role as usize]);
+            lacking.filter(|lacking| **lacking > 0).map(|lacking| *lacking -= 1).is_some()
+        });
+        // The smallest make up the total.
+        let more = (in_all as usize).saturating_sub(needed.len()).min(optional.len());
+        needed.extend(optional.drain(optional.len() - more..));
+        let count = needed.len();
+        needed.extend(optional);
+        (needed, count)
+    }
+
+    /// The placed members that a rule binds, by domain.
+    fn by_domain(&self, state: &State, rule: usize) -> FxHashMap<Option<u32>, usize> {
+        let mut counts = FxHashMap::default();
+        for (_, node) in self.placed(state).filter(|&(pod, _)| self.binds(&self.gang.topology[rule], pod)) {
+            *counts.entry(self.topology(rule).domain(node)).or_default() += 1;
+        }
+        counts
+    }
+
+    fn keeps_topology(&self, state: &State) -> bool {
+        self.gang.topology.iter().enumerate().filter(|(_, rule)| rule.required).all(|(at, rule)| {
+            let counts = self.by_domain(state, at);
+            let in_slices = |size: u32| counts.values().all(|count| count % size as usize == 0);
+            !counts.contains_key(&None) && rule.slice_size.map_or(counts.len() <= 1, in_slices)
+        })
+    }
+}
+
+struct Search<'s, 'a, 'p> {
+    squad: &'s Squad<'s>,
+    state: &'s mut State<'a>,
+    placer: &'s mut Placer<'p>,
+    placed: Vec<PodId>,
+    needed: &'s [PodId],
+}
+
+impl Search<'_, '_, '_> {
+    /// Places what it can of the pods under the rules, which come widest first.
+    fn place_under(&mut self, pods: &[PodId], rules: &[usize], within: Option<&NodeSet>) {
+        let Some((&at, narrower)) = rules.split_first() else { return self.place_freely(pods, within) };
+        let rule = &self.squad.gang.topology[at];
+        let (bound, free): (Vec<_>, Vec<_>) = pods.iter().partition(|&&pod| self.squad.binds(rule, pod));
+        let present =
+            if bound.is_empty() { FxHashMap::default() } else { self.squad.by_domain(self.state, at) };
+        let mut present: Vec<(u32, usize)> =
+            present.into_iter().filter_map(|(domain, count)| Some((domain?, count))).collect();
+        present.sort_unstable_by_key(|&(domain, count)| (Reverse(count), domain));
+        match rule.slice_size.map(|size| size as usize) {
+            _ if bound.is_empty() => {}
+            None => self.place_together(&bound, at, present.first().map(|first| first.0), narrower, within),
+            Some(size) => {
+                let mut rest = &bound[..];
+                let partial = present.iter().filter(|(_, count)| count % size > 0);
+                let partial = partial.map(|&(domain, count)| (Some(domain), size - count % size));
+                for (domain, size) in partial.chain(std::iter::repeat((None, size))) {
+                    let Some((slice, later)) = rest.split_at_checked(size) else { break };
+                    let start = self.placed.len();
+                    self.place_together(slice, at, domain, narrower, within);
+                    if self.placed.len() - start < size && rule.required {
+                        undo(self.state, self.placer, &mut self.placed, start);
+                        break;
+                    }
+                    rest = later;
+                }
+                if !rule.required {
+                    self.place_under(rest, narrower, within);
+                }
+            }
+        }
+        if !free.is_empty() {
+            self.place_under(&free, narrower, within);
+        }
+    }
+
+    /// Uses the tightest domain that takes all the pods, or else the one that takes most.
+    fn place_together(
+        &mut self,
+        pods: &[PodId],
+        at: usize,
+        fixed: Option<u32>,
+        rules: &[usize],
+        within: Option<&NodeSet>,
+    ) {
+        let (problem, topology, start) = (self.squad.problem, self.squad.topology(at), self.placed.len());
+        let nodes_of =
+            |domain| topology.nodes(domain).filter(|&node| within.is_none_or(|set| set.contains(node)));
+        let class = problem.class_of(pods[pods.len() / 2]);
+        let alike = pods.iter().filter(|&&pod| problem.class_of(pod) == class).count() as u64;
+        let copies = |domain| {
+            nodes_of(domain).map(|node| self.state.books.copies(class, node)).fold(0, u64::saturating_add)
+        };
+        let domains = fixed.map_or(0..topology.domains() as u32, |domain| domain..domain + 1);
+        let mut domains: Vec<(u64, u32)> =
+            domains.filter(|&at| nodes_of(at).next().is_some()).map(|at| (copies(at), at)).collect();
+        domains.sort_unstable_by_key(|&(copies, domain)| (copies < alike, copies.abs_diff(alike), domain));
+        let roomy = domains.iter().filter(|&&(copies, _)| copies >= alike).count();
+        let mut best = None;
+        for &(_, domain) in domains.iter().take(roomy + 2) {
+            self.place_under(pods, rules, Some(&NodeSet::of(problem.nodes(), nodes_of(domain))));
+            if self.placed.len() - start == pods.len() {
+                return;
+            }
+            let needed = self.needed.iter().filter(|&&pod| self.state.node_of(pod).is_some()).count();
+            best = best.max(Some((needed, self.placed.len(), Reverse(domain))));
+            undo(self.state, self.placer, &mut self.placed, start);
+        }
+        match best {
+            _ if !self.squad.gang.topology[at].required => self.place_under(pods, rules, within),
+            Some((.., Reverse(domain))) => {
+                self.place_under(pods, rules, Some(&NodeSet::of(problem.nodes(), nodes_of(domain))))
+            }
+            None => {}
+        }
+    }
+
+    /// Goes round again while that helps, since a member may want to be near another.
+    fn place_freely(&mut self, pods: &[PodId], within: Option<&NodeSet>) {
+        let mut waiting = pods.to_vec();
+        loop {
+            let (before, mut refused) = (self.placed.len(), None);
+            waiting.retain(|&pod| {
+                let class = Some(self.squad.problem.class_of(pod));
+                let is_placed = refused != class && self.placer.place(self.state, pod, within);
+                self.placed.extend(is_placed.then_some(pod));
+                refused = class.filter(|_| !is_placed);
+                !is_placed
+            });
+            if self.placed.len() == before || self.squad.problem.ties.chains == 0 {
+                return;
+            }
+        }
+    }
+}

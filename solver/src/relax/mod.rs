@@ -1,0 +1,54 @@
+//! The fluid relaxation, in which pods may be poured: it gives bounds and says which nodes to open.
+
+mod cover;
+mod families;
+
+pub(crate) use cover::{Cover, Demand, Supply};
+pub(crate) use families::{Families, Family};
+
+use crate::problem::Problem;
+use crate::problem::classes::ClassId;
+use crate::tables::node_set::NodeSet;
+
+/// A position in [`Reaches`].
+pub(crate) type ReachId = u32;
+
+/// Some pods of one class that have the same nodes open to them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Lot {
+    pub(crate) class: ClassId,
+    pub(crate) reach: ReachId,
+    pub(crate) count: u32,
+}
+
+impl Lot {
+    pub(crate) fn new(problem: &Problem, class: ClassId, count: usize) -> Self {
+        Self { class, reach: problem.classes[class as usize].reach, count: count as u32 }
+    }
+}
+
+/// The problem's masks under their own ids, then any narrower sets that a packer adds.
+pub(crate) struct Reaches<'a> {
+    masks: &'a [NodeSet],
+    added: Vec<NodeSet>,
+}
+
+impl<'a> Reaches<'a> {
+    pub(crate) fn new(problem: &'a Problem) -> Self {
+        Self { masks: &problem.masks, added: Vec::new() }
+    }
+
+    pub(crate) fn add(&mut self, nodes: NodeSet) -> ReachId {
+        self.added.push(nodes);
+        self.len() as ReachId - 1
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, id: ReachId) -> &NodeSet {
+        self.masks.get(id as usize).unwrap_or_else(|| &self.added[id as usize - self.masks.len()])
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.masks.len() + self.added.len()
+    }
+}
