@@ -1,7 +1,10 @@
 //! What the guards have to say about a cluster.
 
+use std::collections::BTreeSet;
+
 use crate::Guards;
 use crate::model::{Cluster, PodId, TemplateId, Warning};
+use crate::rules::disk::Sizes;
 
 /// Finds memory limits so low that a container may be killed as it starts.
 pub(crate) struct LowLimits<'a> {
@@ -52,7 +55,36 @@ impl<'a> LowLimits<'a> {
 }
 
 pub(crate) fn warnings(cluster: &Cluster, guards: &Guards) -> Vec<Warning> {
-    low_limits(cluster, guards).into_iter().collect()
+    let disks = Sizes::new(cluster, guards).map_or_else(Vec::new, |sizes| disk_doubts(cluster, &sizes));
+    low_limits(cluster, guards).into_iter().chain(disks).collect()
+}
+
+/// Where the disk guard had to guess, for the pods that wait.
+fn disk_doubts(cluster: &Cluster, sizes: &Sizes) -> Vec<Warning> {
+    let mut waits = vec![false; cluster.templates.len()];
+    let mut adds_bytes = false;
+    for pod in cluster.pending() {
+        let template = cluster.shape_of(pod).template;
+        waits[template.index()] = true;
+        adds_bytes = adds_bytes || !sizes.images(template).is_empty() || sizes.scratch(pod) > 0;
+    }
+    let mut warnings = Vec::new();
+    let estimated = sizes.rooms.iter().flatten().filter(|room| room.estimated).count();
+    if adds_bytes && estimated > 0 {
+        let message =
+            "free disk is estimated from allocatable and image lists on nodes that have no kubelet summary";
+        warnings.push(Warning::new("disk-estimated", estimated as u64, message));
+    }
+    let waiting = cluster.templates.iter().zip(waits).filter(|&(_, waits)| waits);
+    let images = waiting.flat_map(|(template, _)| &template.spec.images);
+    let unknown: BTreeSet<_> = images.filter(|name| sizes.size(name).is_none()).collect();
+    if let Some(example) = unknown.first().filter(|_| sizes.rooms.iter().any(Option::is_some)) {
+        let message = format!(
+            "images that no node lists, such as {example}, are not counted against free disk; give their size with --image-size"
+        );
+        warnings.push(Warning::new("image-size-unknown", unknown.len() as u64, message));
+    }
+    warnings
 }
 
 fn low_limits(cluster: &Cluster, guards: &Guards) -> Option<Warning> {

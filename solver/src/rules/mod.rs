@@ -2,7 +2,13 @@
 
 pub(crate) mod affinity;
 pub(crate) mod cards;
+mod counts;
+pub(crate) mod devices;
+pub(crate) mod disk;
 pub(crate) mod exclusion;
 pub(crate) mod fixed;
 pub(crate) mod ledgers;
+mod reach;
 pub(crate) mod spread;
+pub(crate) mod stock;
+pub(crate) mod volumes;

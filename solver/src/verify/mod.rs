@@ -1,12 +1,15 @@
 //! Replays a plan against the cluster, sharing no tables with the packers.
 
 mod cards;
+mod devices;
+mod disk;
 mod disruption;
 mod fault;
 mod gangs;
 mod peers;
 mod room;
 mod selection;
+mod volumes;
 mod world;
 
 pub use fault::{Fault, Shortage, Step, Violation};

@@ -6,8 +6,7 @@ use super::{Shortage, Violation};
 use crate::model::{Amounts, Cluster, NodeId, Pod, PodId};
 use crate::{Guards, Rule};
 
-/// In the order of `Amounts::common`.
-const COMMON: [&str; 4] = [Amounts::PODS, Amounts::CPU, Amounts::MEMORY, Amounts::STORAGE];
+const COMMON: [&str; 4] = Amounts::COMMON;
 /// The positions of the resources whose use is measured.
 const MEASURED: [usize; 2] = [1, 2];
 
@@ -29,7 +28,7 @@ fn common(requests: &Amounts) -> [u64; 4] {
 }
 
 #[inline]
-fn enough(rule: Rule, resource: &str, asked: u64, free: i128) -> Result<(), Violation> {
+pub(super) fn enough(rule: Rule, resource: &str, asked: u64, free: i128) -> Result<(), Violation> {
     if i128::from(asked) <= free {
         return Ok(());
     }

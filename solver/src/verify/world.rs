@@ -3,8 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::cards::Cards;
+use super::devices::Devices;
+use super::disk::Disks;
 use super::peers::Peers;
 use super::room::Room;
+use super::volumes::{Volumes, remove_one};
 use super::{Shortage, Violation};
 use crate::model::{Cluster, Effect, Health, HostPort, Node, NodeId, PodId, PodSpec, Taint};
 use crate::warnings::LowLimits;
@@ -16,6 +19,9 @@ pub(super) struct World<'a> {
     room: Room<'a>,
     cards: Cards<'a>,
     peers: Peers<'a>,
+    volumes: Option<Volumes<'a>>,
+    devices: Option<Devices<'a>>,
+    disks: Option<Disks<'a>>,
     ports: FxHashMap<(NodeId, u16), Vec<&'a HostPort>>,
     quota_room: Vec<u64>,
     low_limits: Option<LowLimits<'a>>,
@@ -45,9 +51,12 @@ impl<'a> World<'a> {
             room: Room::new(cluster, guards),
             cards: Cards::new(cluster),
             peers: Peers::new(cluster, plan),
+            volumes: Volumes::new(cluster),
+            devices: Devices::new(cluster),
+            disks: Disks::new(cluster, guards),
             ports: FxHashMap::default(),
             quota_room: cluster.quotas.iter().map(|quota| quota.room).collect(),
-            low_limits: guards.strict.then(|| LowLimits::new(cluster, guards)),
+            low_limits: (guards.enabled && guards.strict).then(|| LowLimits::new(cluster, guards)),
             cordon: Taint::new("node.kubernetes.io/unschedulable", "", Effect::NoSchedule),
         };
         for (at, pod) in cluster.pods.iter().enumerate() {
@@ -106,11 +115,9 @@ impl<'a> World<'a> {
         self.cards.count_running(&self.cluster[pod], node, -1);
         self.peers.count_exclusion(pod, node, -1);
         for port in &self.cluster.template_of(pod).spec.host_ports {
-            let used = self.ports.entry((node, port.port)).or_default();
-            if let Some(at) = used.iter().position(|other| *other == port) {
-                used.swap_remove(at);
-            }
+            remove_one(self.ports.entry((node, port.port)).or_default(), &port);
         }
+        self.volumes.iter_mut().for_each(|volumes| volumes.unmount(pod, node));
     }
 
     /// Checks the rules in the order of [`Rule`], and places the pod if all hold.
@@ -123,11 +130,12 @@ impl<'a> World<'a> {
         require(spec.host_ports.iter().all(|port| self.port_is_free(port, at)), Rule::HostPort)?;
         self.room.check_requests(&shape.requests, at)?;
         let cards = self.cards.fit(shape, at, cards)?;
-        require(spec.volumes.is_empty(), Rule::Blocked)?;
+        self.volumes.iter().try_for_each(|volumes| volumes.check(pod, at))?;
         self.peers.check(shape.template, at)?;
-        require(spec.device_claims.is_empty(), Rule::Blocked)?;
+        require(self.devices.iter().all(|devices| devices.serve(pod, at)), Rule::Devices)?;
         require(!self.guards.enabled || node.health == Health::Ready, Rule::NodeHealth)?;
         self.room.check_guards(pod, at)?;
+        let bytes = self.disks.as_ref().map_or(Ok([0; 2]), |disks| disks.check(pod, at))?;
         let too_low =
             |limits: &LowLimits| self.cluster[pod].node.is_none() && limits.keep_out(shape.template);
         require(!self.low_limits.as_ref().is_some_and(too_low), Rule::MemoryLimit)?;
@@ -135,6 +143,9 @@ impl<'a> World<'a> {
         if let Some(cards) = cards {
             self.cards.commit(at, cards);
         }
+        self.volumes.iter_mut().for_each(|volumes| volumes.bind_claims(pod, at));
+        self.devices.iter_mut().for_each(|devices| devices.allocate(pod, at));
+        self.disks.iter_mut().for_each(|disks| disks.add(pod, at, bytes));
         self.add(pod, at);
         Ok(())
     }
@@ -152,6 +163,7 @@ impl<'a> World<'a> {
         self.room.count(pod, node, 1);
         self.peers.count_presence(pod, node, 1);
         self.peers.count_exclusion(pod, node, 1);
+        self.volumes.iter_mut().for_each(|volumes| volumes.mount(pod, node));
         for port in &self.cluster.template_of(pod).spec.host_ports {
             self.ports.entry((node, port.port)).or_default().push(port);
         }

@@ -25,7 +25,7 @@ struct Totals {
 #[derive(Clone, Copy, Default)]
 struct Counts {
     selected: i64,
-    /// Pods that keep the selected ones out of the domain.
+    /// Pods that keep the selected ones out of the domain, or limit them.
     repelling: i64,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Peers<'a> {
                 Kind::Spread { scope } => {
                     !self.cluster[pod].terminating && self.tallies.scopes[scope].includes(&self.cluster[node])
                 }
-                Kind::Exclusion => false,
+                Kind::Repulsion | Kind::Limit { .. } => false,
             };
             let Some(domain) = self.tallies.domain(id, node).filter(|_| counts_here) else { continue };
             let selected = &mut self.counts.entry((id, domain)).or_default().selected;
@@ -82,11 +82,14 @@ impl<'a> Peers<'a> {
     pub(super) fn count_exclusion(&mut self, pod: PodId, node: NodeId, sign: i64) {
         let template = self.cluster.shape_of(pod).template;
         for &id in self.tallies.selecting(template) {
-            if let (Kind::Exclusion, Some(domain)) = (self.tally(id).kind, self.tallies.domain(id, node)) {
+            let excludes = matches!(self.tally(id).kind, Kind::Repulsion | Kind::Limit { .. });
+            if let Some(domain) = self.tallies.domain(id, node).filter(|_| excludes) {
                 self.counts.entry((id, domain)).or_default().selected += sign;
             }
         }
-        for &(id, weight) in self.tallies.rules(template).iter().flat_map(|rules| &rules.anti_affinity) {
+        let Some(rules) = self.tallies.rules(template) else { return };
+        for (id, weight) in rules.anti_affinity.iter().copied().chain(rules.limits.iter().map(|&id| (id, 1)))
+        {
             if let Some(domain) = self.tallies.domain(id, node) {
                 self.counts.entry((id, domain)).or_default().repelling += sign * weight;
             }
@@ -113,12 +116,16 @@ impl<'a> Peers<'a> {
         require(has_keys && (has_company || is_first()), Rule::PodAffinity)?;
 
         let avoided: i64 = rules.anti_affinity.iter().map(|&(id, weight)| weight * counts(id).selected).sum();
-        let excluding = selecting.iter().filter(|&&id| self.tally(id).kind == Kind::Exclusion);
+        let excluding = selecting.iter().filter(|&&id| self.tally(id).kind == Kind::Repulsion);
         let repelling: i64 = excluding.map(|&id| counts(id).repelling).sum();
         require(avoided == 0 && repelling == 0, Rule::PodAntiAffinity)?;
 
-        let within = |&(id, most): &(u32, u32)| counts(id).selected + own(id) <= i64::from(most);
-        require(rules.limits.iter().all(within), Rule::NodeLimit)
+        let within = |&id: &u32| match self.tally(id).kind {
+            Kind::Limit { most } => counts(id).selected + own(id) <= i64::from(most),
+            _ => true,
+        };
+        let of_neighbours = selecting.iter().filter(|&&id| counts(id).repelling > 0);
+        require(rules.limits.iter().chain(of_neighbours).all(within), Rule::NodeLimit)
     }
 
     fn keeps_skew(&self, id: u32, spread: &Spread, own: i64, node: NodeId) -> bool {

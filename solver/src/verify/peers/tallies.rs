@@ -16,7 +16,8 @@ use crate::verify::world::{selects, tolerates_all};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     Attraction,
-    Exclusion,
+    Repulsion,
+    Limit { most: u32 },
     Spread { scope: usize },
 }
 
@@ -62,7 +63,7 @@ pub(super) struct Rules<'a> {
     pub(super) affinity: Vec<u32>,
     /// With weights, whose sum over the tallies that select a pod is the number of terms that do.
     pub(super) anti_affinity: Vec<(u32, i64)>,
-    pub(super) limits: Vec<(u32, u32)>,
+    pub(super) limits: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -132,22 +133,15 @@ impl<'a> Tallies<'a> {
         }
     }
 
-    /// Of a pod that only runs, anti-affinity is the one rule that still has force.
+    /// Of a pod that only runs, only anti-affinity and node limits still have force.
     fn compile(&mut self, cluster: &'a Cluster, template: &'a Template, arrives: bool) -> Rules<'a> {
         let spec = &*template.spec;
         let mut rules = Rules::default();
         for term in &spec.pod_anti_affinity {
             let key = Some(self.key(cluster, &term.topology_key));
             for (part, weight) in without_not_in(term) {
-                rules.anti_affinity.push((self.add(Kind::Exclusion, vec![part], key), weight));
+                rules.anti_affinity.push((self.add(Kind::Repulsion, vec![part], key), weight));
             }
-        }
-        if !arrives {
-            return rules;
-        }
-        for term in &spec.pod_affinity {
-            let key = Some(self.key(cluster, &term.topology_key));
-            rules.affinity.push(self.add(Kind::Attraction, spec.pod_affinity.clone(), key));
         }
         let in_namespace = |selector: Selector| {
             vec![AffinityTerm {
@@ -156,6 +150,20 @@ impl<'a> Tallies<'a> {
                 ..Default::default()
             }]
         };
+        for limit in &spec.node_limits {
+            rules.limits.push(self.add(
+                Kind::Limit { most: limit.most },
+                in_namespace(limit.selector.clone()),
+                None,
+            ));
+        }
+        if !arrives {
+            return rules;
+        }
+        for term in &spec.pod_affinity {
+            let key = Some(self.key(cluster, &term.topology_key));
+            rules.affinity.push(self.add(Kind::Attraction, spec.pod_affinity.clone(), key));
+        }
         for spread in &spec.spread {
             // The scheduler counts no pod for an empty selector.
             let is_empty = spread.selector.requirements.is_empty();
@@ -163,11 +171,6 @@ impl<'a> Tallies<'a> {
             let kind = Kind::Spread { scope: self.scope(spec, spread) };
             let key = Some(self.key(cluster, &spread.topology_key));
             rules.spread.push((self.add(kind, in_namespace(selector), key), spread));
-        }
-        for limit in &spec.node_limits {
-            rules
-                .limits
-                .push((self.add(Kind::Exclusion, in_namespace(limit.selector.clone()), None), limit.most));
         }
         rules
     }

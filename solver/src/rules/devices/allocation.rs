@@ -1,0 +1,200 @@
+//! The ways in which the scheduler could serve one pod's claims on one node.
+
+use std::collections::BTreeSet;
+
+use super::catalog::Open;
+use super::inventory::{Inventory, Looks};
+use crate::model::{Attribute, NodeId};
+use crate::rules::stock::{Demand, MOST_WORLDS};
+
+/// The most devices that the API lets one claim hold.
+const MOST_DEVICES: u32 = 32;
+/// The scheduler gives up on a long search too.
+const MOST_STEPS: u32 = 200_000;
+/// Bounds the recursion.
+const MOST_REQUESTS: usize = 64;
+
+/// Alternatives, of which the first that leads anywhere is taken.
+pub(super) type Request = Vec<Ask>;
+
+pub(super) struct Ask {
+    pub(super) filter: usize,
+    /// `None` for all.
+    pub(super) count: Option<u32>,
+    pub(super) admin_access: bool,
+    /// The claim's constraints that apply: each one's position, and its attribute's.
+    pub(super) constraints: Vec<(usize, usize)>,
+}
+
+pub(crate) struct Allocation<'a> {
+    inventory: &'a Inventory<'a>,
+    /// With the position of their claim.
+    requests: Vec<(usize, &'a Request)>,
+    kinds: Vec<u32>,
+    has_incomplete_pool: bool,
+}
+
+impl<'a> Allocation<'a> {
+    pub(super) fn new(inventory: &'a Inventory<'a>, claims: Vec<&'a Open>, node: NodeId) -> Self {
+        let asks = claims.iter().flat_map(|claim| claim.asks());
+        let here = inventory.sites.kinds_at(node);
+        let matters = |&kind: &u32| {
+            asks.clone().any(|ask| inventory.looks_of(kind).accepted[ask.filter] != Some(false))
+        };
+        let numbered = claims.iter().enumerate();
+        Self {
+            inventory,
+            requests: numbered
+                .flat_map(|(at, claim)| claim.requests.iter().map(move |it| (at, it)))
+                .collect(),
+            kinds: here.clone().filter(matters).collect(),
+            has_incomplete_pool: here.into_iter().any(|kind| inventory.looks_of(kind).pool_incomplete),
+        }
+    }
+
+    fn looks(&self, at: usize) -> &'a Looks<'a> {
+        self.inventory.looks_of(self.kinds[at])
+    }
+
+    fn total(&self, at: usize) -> u32 {
+        self.inventory.kinds[self.kinds[at] as usize].total
+    }
+
+    /// Stops once `most` outcomes are found.
+    fn search(&'a self, free: &[u32], most: usize) -> Search<'a> {
+        let mut search = Search {
+            demand: self,
+            free: free.to_vec(),
+            unclaimed: (0..free.len()).map(|at| self.total(at)).collect(),
+            agreed: Vec::new(),
+            outcomes: BTreeSet::new(),
+            most,
+            steps: MOST_STEPS,
+            failed: self.requests.len() > MOST_REQUESTS,
+        };
+        search.serve(0, 0);
+        search
+    }
+}
+
+impl Demand for Allocation<'_> {
+    fn kinds(&self) -> &[u32] {
+        &self.kinds
+    }
+
+    fn is_met(&self, free: &[u32]) -> bool {
+        let search = self.search(free, 1);
+        !search.failed && !search.outcomes.is_empty()
+    }
+
+    fn outcomes(&self, free: &[u32]) -> Option<BTreeSet<Vec<u32>>> {
+        let search = self.search(free, MOST_WORLDS + 1);
+        (!search.is_over()).then_some(search.outcomes)
+    }
+}
+
+struct Search<'a> {
+    demand: &'a Allocation<'a>,
+    free: Vec<u32>,
+    /// Devices that this pod has not taken, free or not: what admin access can have.
+    unclaimed: Vec<u32>,
+    /// The value that a claim's constraint has settled on.
+    agreed: Vec<((usize, usize), &'a Attribute)>,
+    outcomes: BTreeSet<Vec<u32>>,
+    most: usize,
+    steps: u32,
+    /// The scheduler would stop with an error.
+    failed: bool,
+}
+
+/// One alternative of one request, being served.
+struct Turn<'a> {
+    request: usize,
+    ask: &'a Ask,
+    /// Positions in the demand's kinds.
+    accepted: Vec<usize>,
+    /// The claim's devices, with this request's.
+    held: u32,
+}
+
+impl<'a> Search<'a> {
+    fn is_over(&self) -> bool {
+        self.failed || self.steps == 0 || self.outcomes.len() >= self.most
+    }
+
+    /// Returns whether this request and those after it can be served. `held` counts the devices
+    /// of the request before, with those of its claim.
+    fn serve(&mut self, request: usize, held: u32) -> bool {
+        let demand = self.demand;
+        let Some(&(claim, alternatives)) = demand.requests.get(request) else {
+            self.outcomes.insert(self.free.clone());
+            return true;
+        };
+        let held = if request > 0 && demand.requests[request - 1].0 == claim { held } else { 0 };
+        alternatives.iter().any(|ask| {
+            let judged = |verdict| {
+                (0..demand.kinds.len()).filter(move |&at| demand.looks(at).accepted[ask.filter] == verdict)
+            };
+            self.failed |= match ask.count {
+                Some(_) => judged(None).any(|at| self.available(ask, at) > 0),
+                None => judged(None).next().is_some() || demand.has_incomplete_pool,
+            };
+            let accepted: Vec<usize> = judged(Some(true)).collect();
+            let count = ask.count.unwrap_or_else(|| accepted.iter().map(|&at| demand.total(at)).sum());
+            let turn = Turn { request, ask, accepted, held: held.saturating_add(count) };
+            (count > 0 || ask.count.is_some()) && turn.held <= MOST_DEVICES && self.deal(&turn, 0, count)
+        })
+    }
+
+    /// Takes `missing` more devices from the accepted kinds at `first` and after.
+    fn deal(&mut self, turn: &Turn<'a>, first: usize, missing: u32) -> bool {
+        if self.is_over() {
+            return false;
+        }
+        self.steps -= 1;
+        if missing == 0 {
+            return self.serve(turn.request + 1, turn.held);
+        }
+        let mut left: u32 = turn.accepted[first..].iter().map(|&at| self.available(turn.ask, at)).sum();
+        let mut found = false;
+        for (next, &at) in turn.accepted.iter().enumerate().skip(first) {
+            if left < missing || self.is_over() {
+                break;
+            }
+            let available = self.available(turn.ask, at);
+            left -= available;
+            let agreed = self.agreed.len();
+            if available > 0 && self.agree(turn, at) {
+                for count in (1..=available.min(missing)).rev() {
+                    let taken = if turn.ask.admin_access { 0 } else { count };
+                    (self.free[at], self.unclaimed[at]) = (self.free[at] - taken, self.unclaimed[at] - count);
+                    found |= self.deal(turn, next + 1, missing - count);
+                    (self.free[at], self.unclaimed[at]) = (self.free[at] + taken, self.unclaimed[at] + count);
+                }
+            }
+            self.agreed.truncate(agreed);
+        }
+        found
+    }
+
+    fn available(&self, ask: &Ask, at: usize) -> u32 {
+        match (self.demand.looks(at).usable, ask.admin_access) {
+            (false, _) => 0,
+            (true, true) => self.unclaimed[at],
+            (true, false) => self.unclaimed[at].min(self.free[at]),
+        }
+    }
+
+    /// Whether the kind meets the constraints, which it settles if it is their first.
+    fn agree(&mut self, turn: &Turn, at: usize) -> bool {
+        let (claim, _) = self.demand.requests[turn.request];
+        turn.ask.constraints.iter().all(|&(constraint, attribute)| {
+            let Some(value) = self.demand.looks(at).values[attribute] else { return false };
+            let settled = self.agreed.iter().find(|it| it.0 == (claim, constraint)).map(|it| it.1);
+            if settled.is_none() {
+                self.agreed.push(((claim, constraint), value));
+            }
+            settled.is_none_or(|settled| settled == value)
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! Each pod's device claims, resolved. Nothing here changes.
+
+use rustc_hash::FxHashMap;
+
+use super::allocation::{Allocation, Ask, Request};
+use super::inventory::Inventory;
+use crate::model::{
+    Cluster, DeviceClaim, DeviceRequirements, Effect, NodeId, PodDeviceClaim, PodId, PodSpec, Template,
+    TemplateId, Text,
+};
+use crate::rules::reach::{NodeFinder, SHORT, shorter};
+use crate::rules::stock::Stock;
+
+/// The most pods that the API lets one claim serve.
+const MOST_CONSUMERS: usize = 256;
+
+/// A claim that has no devices yet.
+pub(crate) struct Open {
+    /// A position in the cluster's claims; `None` for a claim that is made for the pod.
+    pub(crate) claim: Option<usize>,
+    pub(super) requests: Vec<Request>,
+}
+
+impl Open {
+    pub(super) fn asks(&self) -> impl Iterator<Item = &Ask> + Clone {
+        self.requests.iter().flatten()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Claims {
+    /// A claim, class or request that keeps the pod off every node.
+    pub(crate) broken: Option<Text>,
+    /// Positions in the cluster's claims, allocated or not.
+    pub(crate) named: Vec<usize>,
+    pub(crate) open: Vec<Open>,
+    pub(super) shortlist: Option<Vec<NodeId>>,
+}
+
+pub(crate) struct Catalog<'a> {
+    cluster: &'a Cluster,
+    pub(super) inventory: Inventory<'a>,
+    pub(super) by_template: FxHashMap<TemplateId, Claims>,
+    /// By filter: the nodes that reach a free device on which it fails.
+    failing: FxHashMap<usize, Vec<NodeId>>,
+}
+
+/// What an entry of a pod refers to: an existing claim with its position, or the spec of a new one.
+type Found<'a> = Result<(Option<(usize, &'a DeviceClaim)>, &'a DeviceRequirements), &'a Text>;
+
+impl<'a> Catalog<'a> {
+    /// `None` if no pod has a device claim.
+    pub(crate) fn new(cluster: &'a Cluster) -> Option<Self> {
+        let templates =
+            cluster.templates.iter().enumerate().filter(|(_, it)| !it.spec.device_claims.is_empty());
+        templates.clone().next()?;
+        let claims = cluster.devices.claims.iter().enumerate();
+        let names: FxHashMap<_, _> = claims.map(|it| ((&it.1.namespace, &it.1.name), it)).collect();
+        let find = |template: &'a Template| -> Vec<Found<'a>> {
+            let entry = |entry: &'a PodDeviceClaim| match entry {
+                PodDeviceClaim::NewClaim(requirements) => Ok((None, requirements)),
+                PodDeviceClaim::Claim(name) => match names.get(&(&template.namespace, name)) {
+                    Some(&(at, claim)) if !claim.terminating => Ok((Some((at, claim)), &claim.requirements)),
+                    _ => Err(name),
+                },
+            };
+            template.spec.device_claims.iter().map(entry).collect()
+        };
+        let found: Vec<_> = templates.map(|(at, template)| (TemplateId::new(at), find(template))).collect();
+        let entries = found.iter().flat_map(|(_, entries)| entries).flatten();
+        let open: Vec<_> = entries
+            .filter(|(claim, _)| claim.is_none_or(|it| it.1.allocation.is_none()))
+            .map(|it| it.1)
+            .collect();
+
+        let mut finder = NodeFinder::new(cluster);
+        let inventory = Inventory::new(cluster, &open, &mut finder);
+        let failing = failing_nodes(&inventory);
+        let mut catalog = Self { cluster, inventory, by_template: FxHashMap::default(), failing };
+        for (template, entries) in found {
+            let mut claims = Claims::default();
+            let spec = &cluster[template].spec;
+            let mut entries = entries.into_iter();
+            claims.broken =
+                entries.try_for_each(|it| catalog.add(&mut claims, spec, it, &mut finder)).err().cloned();
+            catalog.by_template.insert(template, claims);
+        }
+        Some(catalog)
+    }
+
+    fn add(
+        &self,
+        claims: &mut Claims,
+        spec: &PodSpec,
+        entry: Found<'a>,
+        finder: &mut NodeFinder<'a>,
+    ) -> Result<(), &'a Text> {
+        let (existing, requirements) = entry?;
+        if let Some((at, claim)) = existing {
+            if claims.named.contains(&at) {
+                return Ok(());
+            }
+            claims.named.push(at);
+            if claim.allocation.is_some() {
+                let near =
+                    claim.allocated_nodes.as_ref().and_then(|nodes| finder.candidates(nodes, true, SHORT));
+                claims.shortlist = shorter(claims.shortlist.take(), near);
+                return Ok(());
+            }
+        }
+        let mut open = Open { claim: existing.map(|it| it.0), requests: Vec::new() };
+        for request in &requirements.requests {
+            let mut asks = Vec::new();
+            for alternative in &request.alternatives {
+                let filter = self.inventory.filter(alternative).ok_or(&alternative.class)?;
+                // A selector that fails on one node ends the pod's scheduling on all.
+                if asks.is_empty()
+                    && self.failing.get(&filter).is_some_and(|nodes| self.may_use_any(spec, nodes))
+                {
+                    return Err(existing.map_or(&request.name, |it| &it.1.name));
+                }
+                let full_name = format!("{}/{}", request.name, alternative.name);
+                let constraints = requirements.constraints.iter().enumerate().filter(|(_, it)| {
+                    it.requests.is_empty()
+                        || it.requests.iter().any(|name| *name == request.name || **name == full_name)
+                });
+                let constraints = constraints.filter_map(|(at, it)| {
+                    Some((at, self.inventory.attributes.get_index_of(&*it.attribute)?))
+                });
+                let (count, admin_access) = (alternative.count, alternative.admin_access);
+                asks.push(Ask { filter, count, admin_access, constraints: constraints.collect() });
+            }
+            open.requests.push(asks);
+        }
+        claims.open.push(open);
+        Ok(())
+    }
+
+    fn may_use_any(&self, spec: &PodSpec, nodes: &[NodeId]) -> bool {
+        nodes.iter().map(|&node| &self.cluster[node]).any(|node| {
+            !node.cordoned
+                && spec.node_selector.matches(&node.labels)
+                && spec.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(node))
+                && node
+                    .taints
+                    .iter()
+                    .all(|taint| taint.effect == Effect::PreferNoSchedule || spec.tolerates(taint))
+        })
+    }
+
+    #[inline]
+    pub(crate) fn claims(&self, pod: PodId) -> Option<&Claims> {
+        self.by_template.get(&self.cluster.shape_of(pod).template)
+    }
+
+    pub(crate) fn stock(&self) -> Stock {
+        self.inventory.stock()
+    }
+
+    /// Whether a claim lets the pod use it on the node, after `newcomers` other pods of the plan.
+    pub(crate) fn admits(&self, claim: usize, pod: PodId, node: NodeId, newcomers: usize) -> bool {
+        let (claim, pod) = (&self.cluster.devices.claims[claim], &self.cluster[pod]);
+        let is_reserved = || pod.uid.as_ref().is_some_and(|uid| claim.reserved_for.contains(uid));
+        claim.allocated_nodes.as_ref().is_none_or(|nodes| nodes.matches(&self.cluster[node]))
+            && (claim.reserved_for.len() + newcomers < MOST_CONSUMERS || is_reserved())
+    }
+
+    /// Whether a claim that was allocated for a pod on `first` surely serves one on `node` too.
+    pub(crate) fn follows(&self, open: &Open, first: NodeId, node: NodeId) -> bool {
+        let sites = &self.inventory.sites;
+        let wanted = |&kind: &u32| {
+            open.asks().any(|ask| self.inventory.looks_of(kind).accepted[ask.filter] == Some(true))
+        };
+        sites.kinds_at(first).filter(wanted).all(|kind| sites.reaches(node, kind))
+    }
+
+    pub(crate) fn demand<'s>(&'s self, open: impl Iterator<Item = &'s Open>, node: NodeId) -> Allocation<'s> {
+        Allocation::new(&self.inventory, open.collect(), node)
+    }
+}
+
+fn failing_nodes(inventory: &Inventory) -> FxHashMap<usize, Vec<NodeId>> {
+    let mut failing: FxHashMap<usize, Vec<NodeId>> = FxHashMap::default();
+    if inventory.looks.iter().any(|looks| looks.accepted.contains(&None)) {
+        for node in inventory.sites.nodes() {
+            for kind in inventory.sites.kinds_at(node).filter(|&kind| inventory.kinds[kind as usize].free > 0)
+            {
+                let verdicts = inventory.looks_of(kind).accepted.iter().enumerate();
+                verdicts
+                    .filter(|it| it.1.is_none())
+                    .for_each(|(at, _)| failing.entry(at).or_default().push(node));
+            }
+        }
+    }
+    failing
+}

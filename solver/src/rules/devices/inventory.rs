@@ -1,0 +1,143 @@
+//! Sorts devices into kinds that no claim can tell apart.
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::cel::{self, Program, Reads};
+use crate::model::{Attribute, Cluster, Device, DeviceAlternative, DeviceClass, DeviceRequirements, NodeId};
+use crate::rules::reach::{NodeFinder, Sites};
+use crate::rules::stock::Stock;
+
+/// All that claims can see of a device.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Looks<'a> {
+    /// By filter: whether it accepts the device; `None` if a selector fails.
+    pub(super) accepted: Vec<Option<bool>>,
+    /// By constrained attribute.
+    pub(super) values: Vec<Option<&'a Attribute>>,
+    pub(super) usable: bool,
+    pub(super) pool_incomplete: bool,
+}
+
+pub(super) struct Kind {
+    looks: usize,
+    pub(super) total: u32,
+    pub(super) free: u32,
+}
+
+pub(super) struct Inventory<'a> {
+    /// The distinct lists of selectors, a class's and then a request's.
+    filters: IndexSet<Vec<&'a str>, FxBuildHasher>,
+    pub(super) attributes: IndexSet<&'a str, FxBuildHasher>,
+    classes: FxHashMap<&'a str, &'a DeviceClass>,
+    pub(super) looks: IndexSet<Looks<'a>, FxBuildHasher>,
+    pub(super) kinds: Vec<Kind>,
+    pub(super) sites: Sites,
+}
+
+impl<'a> Inventory<'a> {
+    pub(super) fn new(
+        cluster: &'a Cluster,
+        claims: &[&'a DeviceRequirements],
+        finder: &mut NodeFinder<'a>,
+    ) -> Self {
+        let constraints = claims.iter().flat_map(|claim| &claim.constraints);
+        let mut inventory = Self {
+            filters: IndexSet::default(),
+            attributes: constraints.map(|constraint| &*constraint.attribute).collect(),
+            classes: cluster.devices.classes.iter().map(|class| (&*class.name, class)).collect(),
+            looks: IndexSet::default(),
+            kinds: Vec::new(),
+            sites: Sites::default(),
+        };
+        let alternatives = claims.iter().flat_map(|claim| &claim.requests).flat_map(|it| &it.alternatives);
+        inventory.filters = alternatives.filter_map(|it| inventory.selectors(it)).collect();
+
+        let devices = &cluster.devices.devices;
+        let allocations = cluster.devices.claims.iter().filter_map(|claim| claim.allocation.as_ref());
+        let allocated: FxHashSet<_> = allocations.flatten().collect();
+        let (verdicts, verdict_of) = inventory.judge(devices);
+        let (mut sites, mut kinds) = (FxHashMap::default(), FxHashMap::default());
+        for (device, verdict) in devices.iter().zip(verdict_of) {
+            let (looks, _) = inventory.looks.insert_full(Looks {
+                accepted: verdicts[verdict].clone(),
+                values: inventory.attributes.iter().map(|name| attribute(device, name)).collect(),
+                usable: !device.unusable,
+                pool_incomplete: device.pool_incomplete,
+            });
+            let site = *(sites.entry((&device.node_name, &device.nodes)))
+                .or_insert_with(|| inventory.sites.add_site(nodes_reaching(cluster, device, finder)));
+            let kind = *kinds.entry((site, looks)).or_insert_with(|| {
+                inventory.kinds.push(Kind { looks, total: 0, free: 0 });
+                inventory.sites.add_kind(site)
+            });
+            inventory.kinds[kind].total += 1;
+            inventory.kinds[kind].free += u32::from(!allocated.contains(&device.id));
+        }
+        inventory
+    }
+
+    pub(super) fn stock(&self) -> Stock {
+        Stock::new(self.kinds.iter().map(|kind| kind.free).collect())
+    }
+
+    pub(super) fn looks_of(&self, kind: u32) -> &Looks<'a> {
+        &self.looks[self.kinds[kind as usize].looks]
+    }
+
+    /// `None` if the class does not exist.
+    pub(super) fn filter(&self, alternative: &'a DeviceAlternative) -> Option<usize> {
+        self.filters.get_index_of(&self.selectors(alternative)?)
+    }
+
+    fn selectors(&self, alternative: &'a DeviceAlternative) -> Option<Vec<&'a str>> {
+        let class = self.classes.get(&*alternative.class)?;
+        Some(class.selectors.iter().chain(&alternative.selectors).map(|source| &**source).collect())
+    }
+
+    /// Rows of verdicts by filter, and each device's row. Devices that differ only in what no
+    /// selector reads, such as a serial number, are evaluated once.
+    fn judge(&self, devices: &[Device]) -> (Vec<Vec<Option<bool>>>, Vec<usize>) {
+        let sources: IndexSet<&str, FxBuildHasher> = self.filters.iter().flatten().copied().collect();
+        let run = || {
+            let mut reads = Reads::default();
+            let programs: Vec<_> =
+                sources.iter().map(|source| Program::compile(source, &mut reads)).collect();
+            let mut samples: IndexMap<_, &Device, FxBuildHasher> = IndexMap::default();
+            let mut rows = Vec::with_capacity(devices.len());
+            for device in devices {
+                let attributes: Vec<_> =
+                    device.attributes.iter().filter(|it| reads.includes(&it.0)).collect();
+                let capacity: Vec<_> = device.capacity.iter().filter(|it| reads.includes(&it.0)).collect();
+                rows.push(samples.insert_full((&device.id.driver, attributes, capacity), device).0);
+            }
+            (cel::evaluate(&programs, &samples.into_values().collect::<Vec<_>>()), rows)
+        };
+        let all_failing = || (vec![vec![None; sources.len()]], vec![0; devices.len()]);
+        let (by_source, rows) = cel::isolated(run).unwrap_or_else(all_failing);
+        let by_filter = |verdicts: Vec<Option<bool>>| {
+            let verdict = |source: &&str| verdicts[sources.get_index_of(source)?];
+            let first_objection =
+                |filter: &Vec<&str>| filter.iter().map(verdict).find(|&it| it != Some(true));
+            self.filters.iter().map(|filter| first_objection(filter).unwrap_or(Some(true))).collect()
+        };
+        (by_source.into_iter().map(by_filter).collect(), rows)
+    }
+}
+
+fn attribute<'a>(device: &'a Device, qualified: &str) -> Option<&'a Attribute> {
+    let named = |name: &str| device.attributes.iter().find(|it| *it.0 == *name).map(|it| &it.1);
+    named(qualified).or_else(|| named(qualified.strip_prefix(&*device.id.driver)?.strip_prefix('/')?))
+}
+
+fn nodes_reaching<'a>(cluster: &Cluster, device: &'a Device, finder: &mut NodeFinder<'a>) -> Vec<NodeId> {
+    match (&device.node_name, &device.nodes) {
+        (Some(name), _) => finder.named(name),
+        (None, Some(selector)) => {
+            let mut nodes = finder.candidates(selector, true, usize::MAX).unwrap_or_else(|| finder.all());
+            nodes.retain(|&node| selector.matches(&cluster[node]));
+            nodes
+        }
+        (None, None) => finder.all(),
+    }
+}
