@@ -5,6 +5,7 @@ mod bounds;
 mod capacity;
 mod dense;
 mod error;
+mod expansion;
 mod explain;
 pub mod model;
 mod options;
@@ -22,6 +23,7 @@ mod warnings;
 
 pub use capacity::{Capacity, Limit, capacity};
 pub use error::Error;
+pub use expansion::{Expansion, expand, provision};
 pub use explain::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall, explain};
 pub use options::{Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance};
 pub use outcome::{Binding, Bounds, Eviction, Move, Outcome, Plan, Purpose, Rebalanced, Timings, Unplaced};
