@@ -7,6 +7,7 @@ mod dense;
 mod error;
 mod expansion;
 mod explain;
+mod ilp;
 pub mod model;
 mod options;
 mod outcome;
