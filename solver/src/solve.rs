@@ -141,7 +141,7 @@ pub(crate) fn conclude(
     let maximized =
         |tiers: &[Worth]| (!aim.maximizes_pods()).then(|| narrow(tiers.last().map_or(0, |all| all.0) / unit));
     Ok(Outcome {
-        unplaced: explain::unplaced(state, &options.guards, &waiting),
+        unplaced: explain::unplaced(state, &waiting),
         nodes_used_before: problem.used_at_start().count(),
         nodes_used: state.books.nodes_used,
         cost: under(Objective::Cost, achieved),

@@ -51,6 +51,13 @@ pub struct Shortfall {
     pub total_free: u64,
 }
 
+impl Shortfall {
+    /// For [`Rule::Cards`]: thousandths of one card.
+    pub const CARD_SHARE: &str = "gpu";
+    /// For [`Rule::Cards`]: bytes of one card's memory.
+    pub const CARD_MEMORY: &str = "gpu-memory";
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Cause {

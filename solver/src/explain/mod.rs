@@ -1,27 +1,91 @@
 //! Why a pod fits where it does, and nowhere else.
 
 mod explanation;
+mod gangs;
+mod groups;
+mod refusals;
+mod remedies;
+mod survey;
 
-pub use explanation::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall};
+use rayon::prelude::*;
 
-use crate::model::{Cluster, PodId};
-use crate::{Error, Guards};
+pub use self::explanation::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall};
+use self::gangs::Trials;
+use self::survey::Survey;
+use crate::model::{Cluster, NodeId, PodId};
+use crate::problem::{Problem, Scope};
+use crate::state::State;
+use crate::{Error, Guards, Unplaced};
 
 /// Explains pending pods, each taken alone against the running ones. Groups come in the order
 /// of their first pod.
-pub fn explain(cluster: &Cluster, _pods: &[PodId], _guards: &Guards) -> Result<Vec<Explained>, Error> {
-    cluster.validate()?;
-    Err(Error::Options("pods cannot be explained yet".into()))
+pub fn explain(cluster: &Cluster, pods: &[PodId], guards: &Guards) -> Result<Vec<Explained>, Error> {
+    let problem = Problem::new(cluster, guards, Scope::Pending)?;
+    require_pending(cluster, pods)?;
+    let state = State::new(&problem);
+    let groups = groups::alike(&problem, pods);
+    let mut explanations: Vec<_> = groups.par_iter().map(|pods| describe(&state, None, pods[0])).collect();
+    if !cluster.gangs.is_empty() {
+        let mut trials = Trials::new(&state);
+        for explanation in &mut explanations {
+            explanation.gang = trials.refusal(explanation.pod);
+            explanation.cause = explanation.cause.or(explanation.gang.as_ref().map(|_| Cause::Gang));
+        }
+    }
+    Ok(groups
+        .into_iter()
+        .zip(explanations)
+        .map(|(pods, explanation)| Explained { pods, explanation })
+        .collect())
 }
 
-pub(crate) fn unplaced(
-    _state: &crate::state::State,
-    _guards: &Guards,
-    pods: &[PodId],
-) -> Vec<crate::Unplaced> {
-    let group = |&pod| crate::Unplaced {
-        pods: pods.to_vec(),
-        explanation: Explanation { pod, ..Explanation::default() },
+pub(crate) fn require_pending(cluster: &Cluster, pods: &[PodId]) -> Result<(), Error> {
+    let is_pending = |pod: &PodId| cluster.pods.get(pod.index()).is_some_and(|pod| pod.node.is_none());
+    if pods.iter().all(is_pending) {
+        Ok(())
+    } else {
+        Err(Error::Options("a pod is named that is not pending".into()))
+    }
+}
+
+/// Explains the pods that a plan leaves out, against the state that it ends in.
+pub(crate) fn unplaced(state: &State, pods: &[PodId]) -> Vec<Unplaced> {
+    if pods.is_empty() {
+        return Vec::new();
+    }
+    let start = State::new(state.problem);
+    let groups = groups::by_cause(&start, pods);
+    let describe_group = |pods: Vec<PodId>| {
+        let explanation = describe(state, Some(&start), groups::smallest(state.problem, &pods));
+        Unplaced { pods, explanation }
     };
-    pods.first().map(group).into_iter().collect()
+    let mut unplaced: Vec<Unplaced> = groups.into_par_iter().map(describe_group).collect();
+    let in_gang =
+        |group: &&mut Unplaced| state.problem.cluster.template_of(group.explanation.pod).gang.is_some();
+    let mut trials = None;
+    for Unplaced { explanation, .. } in unplaced.iter_mut().filter(in_gang) {
+        let (at_end, at_start) = trials.get_or_insert_with(|| (Trials::new(state), Trials::new(&start)));
+        at_end.add_to(explanation, at_start);
+    }
+    unplaced
+}
+
+/// `start` is the state before the batch, if any of it has been placed.
+fn describe(state: &State, start: Option<&State>, pod: PodId) -> Explanation {
+    let survey = Survey::new(&state.books, pod);
+    let feasible: Vec<NodeId> = survey.feasible().map(NodeId::new).collect();
+    let cause = match start {
+        _ if !feasible.is_empty() => None,
+        Some(start) => Survey::new(&start.books, pod).cause().or(Some(Cause::Batch)),
+        None => survey.cause(),
+    };
+    Explanation {
+        pod,
+        requests: state.problem.cluster.shape_of(pod).requests.clone(),
+        refusals: refusals::list(&survey),
+        remedies: if feasible.is_empty() { remedies::list(&survey) } else { Vec::new() },
+        feasible,
+        cause,
+        gang: None,
+    }
 }

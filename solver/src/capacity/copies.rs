@@ -1,0 +1,115 @@
+//! A cluster whose only pending pods are copies of a set.
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::model::{Cluster, Membership, Pod, PodId, Shape, ShapeId};
+use crate::problem::{Problem, Scope};
+use crate::state::Books;
+use crate::{Error, Explanation, Guards};
+
+pub(super) struct Copies {
+    cluster: Cluster,
+    set: Vec<Pod>,
+    running: usize,
+    /// How many gangs, templates and shapes are not those of a copy.
+    originals: [usize; 3],
+    /// The gangs that the set's pods belong to.
+    gangs: IndexSet<u32, FxBuildHasher>,
+}
+
+impl Copies {
+    pub(super) fn new(original: &Cluster, set: &[PodId]) -> Self {
+        let mut cluster = original.clone();
+        cluster.pods.retain(|pod| pod.node.is_some());
+        Self {
+            set: set.iter().map(|&pod| original[pod].clone()).collect(),
+            running: cluster.pods.len(),
+            originals: [cluster.gangs.len(), cluster.templates.len(), cluster.shapes.len()],
+            gangs: set.iter().filter_map(|&pod| Some(original.template_of(pod).gang?.gang)).collect(),
+            cluster,
+        }
+    }
+
+    /// Whether each pod that a plan places is a whole copy.
+    pub(super) fn is_single(&self) -> bool {
+        self.set.len() == 1
+    }
+
+    /// With the number of pods in a copy.
+    pub(super) fn cluster_with(&mut self, count: u64) -> (&Cluster, u64) {
+        let [gangs, templates, shapes] = self.originals;
+        self.cluster.pods.truncate(self.running);
+        self.cluster.gangs.truncate(gangs);
+        self.cluster.templates.truncate(templates);
+        self.cluster.shapes.truncate(shapes);
+        (0..count).for_each(|_| self.add_copy());
+        (&self.cluster, self.set.len() as u64)
+    }
+
+    fn add_copy(&mut self) {
+        let Self { cluster, set, gangs, .. } = self;
+        let first_gang = cluster.gangs.len();
+        gangs.iter().for_each(|&gang| cluster.gangs.push(cluster.gangs[gang as usize].clone()));
+        let mut copied: FxHashMap<ShapeId, ShapeId> = FxHashMap::default();
+        for mut pod in set.iter().cloned() {
+            if let Some(member) = cluster[cluster[pod.shape].template].gang {
+                pod.shape = *copied.entry(pod.shape).or_insert_with(|| {
+                    let mut template = cluster[cluster[pod.shape].template].clone();
+                    let gang = first_gang + gangs.get_index_of(&member.gang).unwrap_or(0);
+                    template.gang = Some(Membership { gang: gang as u32, ..member });
+                    let template = cluster.add_template(template);
+                    cluster.shapes.push(Shape { template, ..cluster[pod.shape].clone() });
+                    ShapeId::new(cluster.shapes.len() - 1)
+                });
+            }
+            cluster.pods.push(pod);
+        }
+    }
+
+    /// No more copies fit: by each class alone, and by each resource over all classes.
+    pub(super) fn bound(&mut self, guards: &Guards) -> Result<u64, Error> {
+        let problem = Problem::new(self.cluster_with(1).0, guards, Scope::Pending)?;
+        let books = Books::new(&problem);
+        let mut bound = u128::from(u64::MAX);
+        let mut asked = vec![0; problem.dims.len()];
+        let mut reaches = vec![FxHashMap::default(); problem.dims.len()];
+        for class in problem.pending_classes() {
+            let pods = problem.pending_of(class);
+            let by_nodes: u128 =
+                problem.reach(class).iter().map(|node| u128::from(books.copies(class, node))).sum();
+            let by_veto = if pods.iter().any(|&pod| books.veto(pod).is_some()) { 0 } else { u128::MAX };
+            bound =
+                bound.min(by_nodes.min(books.quota_allows(class).into()).min(by_veto) / pods.len() as u128);
+            for (dim, &amount) in problem.demand(class).iter().enumerate().filter(|&(_, &amount)| amount > 0)
+            {
+                asked[dim] += amount as u128 * pods.len() as u128;
+                reaches[dim].insert(problem.classes[class as usize].reach, problem.reach(class));
+            }
+        }
+        for (dim, (asked, reaches)) in asked.into_iter().zip(reaches).enumerate() {
+            let usable =
+                (0..problem.nodes()).filter(|&node| reaches.values().any(|reach| reach.contains(node)));
+            let free: u128 = usable.map(|node| books.free.get(node, dim).max(0) as u128).sum();
+            bound = bound.min(free.checked_div(asked).unwrap_or(u128::MAX));
+        }
+        Ok(bound as u64)
+    }
+
+    fn position_in_set(&self, pod: PodId) -> usize {
+        (pod.index() - self.running) % self.set.len()
+    }
+
+    pub(super) fn in_first_copy(&self, pod: PodId) -> PodId {
+        PodId::new(self.running + self.position_in_set(pod))
+    }
+
+    /// Makes an explanation of a copy refer to the cluster that the set came from.
+    pub(super) fn restore_ids(&self, explanation: &mut Explanation, set: &[PodId]) {
+        explanation.pod = set[self.position_in_set(explanation.pod)];
+        if let Some(refusal) = &mut explanation.gang {
+            refusal.next = refusal.next.map(|pod| set[self.position_in_set(pod)]);
+            refusal.gang = self.gangs[(refusal.gang as usize - self.originals[0]) % self.gangs.len()];
+        }
+    }
+}
