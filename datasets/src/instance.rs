@@ -57,6 +57,19 @@ impl Instance {
         Self { resources, bins: vec![BinKind { capacity, count: None }], items, warnings: Vec::new() }
     }
 
+    /// The same items in a random order. Some files list them in an order that gives the optimum away.
+    #[must_use]
+    pub fn shuffled(&self, seed: u64) -> Self {
+        let mut positions: Vec<usize> = (0..self.items.len()).collect();
+        fastrand::Rng::with_seed(seed).shuffle(&mut positions);
+        let mut shuffled = self.clone();
+        for (items, &position) in self.items.iter().zip(&positions) {
+            let limits = items.limits.iter().map(|&(other, most)| (positions[other], most)).collect();
+            shuffled.items[position] = Items { limits, ..items.clone() };
+        }
+        shuffled
+    }
+
     /// Item `i`, in file order, is the pod `item-i`, and the bins are the nodes `bin-0` and so on.
     pub fn to_cluster(&self) -> Cluster {
         let mut cluster = Cluster::default();

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use stowage_datasets::{Format, Instance};
-use stowage_solver::model::{Cluster, PodId};
+use stowage_solver::model::Cluster;
 
 const VBP: &str = "2\n10 20\n3\n4 5 2\n6 0 1\n1 20 1\n";
 const BPPLIB: &str = "3\n100\n60\n50\n40\n";
@@ -56,9 +56,14 @@ fn hosts_come_small_first_and_as_many_as_stated() {
 }
 
 #[test]
-fn a_limit_selects_the_other_application() {
-    let cluster = cluster(APPS);
-    let limits = &cluster.template_of(PodId::new(0)).spec.node_limits;
+fn a_limit_selects_the_other_application_in_any_order() {
+    (0..8)
+        .for_each(|seed| check_limits(&Instance::read(APPS.as_bytes()).unwrap().shuffled(seed).to_cluster()));
+}
+
+fn check_limits(cluster: &Cluster) {
+    let mut all_limits = cluster.pending().map(|pod| &cluster.template_of(pod).spec.node_limits);
+    let limits = all_limits.find(|limits| !limits.is_empty()).unwrap();
     let selected = |limit: usize| {
         cluster
             .pending()

@@ -7,6 +7,7 @@ mod dense;
 mod error;
 mod expansion;
 mod explain;
+pub mod heuristics;
 mod ilp;
 pub mod model;
 mod options;

@@ -1,0 +1,68 @@
+//! The classic packing heuristics, and the trait for adding your own.
+//!
+//! A [`Heuristic`] says where pods go; the [`Packing`] that it works on refuses whatever breaks a
+//! rule. The example `heuristic` of `stowage-datasets` is a complete one.
+
+mod classic;
+mod fgd;
+mod packing;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+
+pub use self::classic::Classic;
+pub use self::packing::Packing;
+use crate::aim::Aim;
+use crate::model::{Cluster, PodId};
+use crate::pack::gang::Rosters;
+use crate::problem::{Problem, Scope};
+use crate::solve::{self, Proof, Stopwatch};
+use crate::{Error, Options, Outcome, Plan, Timings};
+
+pub trait Heuristic {
+    /// Places what it can of the pods, which come in input order and have one priority.
+    ///
+    /// It is called for each priority, highest first. If that leaves a gang incomplete, everything
+    /// starts again without that gang.
+    fn pack(&mut self, pods: &[PodId], packing: &mut Packing);
+}
+
+/// Like [`crate::plan`], with the heuristic in place of the packer and the search.
+///
+/// The plan is verified and bounded all the same. The options' effort, time limit and ILP play no part.
+pub fn plan(cluster: &Cluster, options: &Options, heuristic: &mut dyn Heuristic) -> Result<Outcome, Error> {
+    let mut watch = Stopwatch::start();
+    let problem = Problem::new(cluster, &options.guards, Scope::Pending)?;
+    let (aim, rosters) = (Aim::new(&problem, options), Rosters::new(&problem));
+    let priority = |pod: &PodId| Reverse(problem.profile_of_pod(*pod).priority);
+    let mut pods: Vec<PodId> = cluster.pending().collect();
+    pods.sort_by_key(priority);
+    let index = watch.lap();
+
+    let mut is_left_out = vec![false; cluster.gangs.len()];
+    let state = loop {
+        let mut packing = Packing::new(&problem, &rosters, &is_left_out, options);
+        for tier in pods.chunk_by(|a, b| priority(a) == priority(b)) {
+            heuristic.pack(tier, &mut packing);
+        }
+        let state = packing.into_state();
+        let has_begun = |gang: usize| rosters.pending[gang].iter().any(|&pod| state.node_of(pod).is_some());
+        let broken: Vec<usize> = (0..is_left_out.len())
+            .filter(|&gang| has_begun(gang) && !rosters.is_sound(&state, gang))
+            .collect();
+        if broken.is_empty() {
+            break state;
+        }
+        broken.into_iter().for_each(|gang| is_left_out[gang] = true);
+        pods.retain(|&pod| {
+            problem.profile_of_pod(pod).gang.is_none_or(|member| !is_left_out[member.gang as usize])
+        });
+    };
+    let pack = watch.lap();
+
+    let plan = Plan { bindings: solve::bindings(&state), ..Plan::default() };
+    let mut outcome = solve::conclude(&state, &aim, &Proof::new(&state, &aim), options, plan)?;
+    outcome.timings = Timings { index, pack, verify: watch.lap(), ..Timings::default() };
+    Ok(outcome)
+}
