@@ -35,6 +35,12 @@ pub(crate) struct Score {
     nodes: Reverse<usize>,
 }
 
+impl Score {
+    pub(crate) fn objective(&self) -> u128 {
+        self.objective.0
+    }
+}
+
 impl Aim {
     pub(crate) fn new(problem: &Problem, options: &Options) -> Self {
         let cluster = problem.cluster;

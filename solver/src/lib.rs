@@ -17,6 +17,7 @@ mod problem;
 mod relax;
 mod rule;
 mod rules;
+mod search;
 mod solve;
 mod state;
 mod tables;

@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
-use crate::aim::{self, Aim, Worth};
+use crate::aim::{Aim, Score, Worth};
 use crate::model::{Cluster, NodeId, PodId};
 use crate::pack::{self, Context};
 use crate::problem::{Problem, Scope};
 use crate::rules::cards::MILLION;
+use crate::search::{self, Budget};
 use crate::state::State;
 use crate::{
     Binding, Bounds, Error, Maximize, Objective, Options, Outcome, Plan, Timings, bounds, explain, verify,
@@ -17,15 +18,18 @@ use crate::{
 ///
 /// Work is spread over rayon's current thread pool.
 pub fn plan(cluster: &Cluster, options: &Options) -> Result<Outcome, Error> {
-    let mut watch = Stopwatch::start();
+    let (mut watch, clock) = (Stopwatch::start(), Budget::new(options, Instant::now()));
     let problem = Problem::new(cluster, &options.guards, Scope::Pending)?;
     let aim = Aim::new(&problem, options);
     let context = Context::new(&problem, &aim);
     let index = watch.lap();
 
-    let state = pack::construct(&context);
-    let proof = Proof::new(&state, &aim);
+    let mut state = pack::construct(&context);
+    let mut proof = Proof::new(&state, &aim);
     let pack = watch.lap();
+
+    search::improve(&context, &mut state, &mut proof, options, &clock);
+    search::prefer::honour(&context, &mut state);
     let improve = watch.lap();
 
     let mut outcome =
@@ -80,6 +84,10 @@ impl Proof {
         Self { placed, nodes: nodes as usize, objective }
     }
 
+    pub(crate) fn is_met(&self, score: &Score) -> bool {
+        self.places_most(&score.placed) && score.objective() <= self.objective
+    }
+
     /// Whether no plan places more, priority by priority.
     pub(crate) fn places_most(&self, placed: &[Worth]) -> bool {
         running_totals(placed)
@@ -130,12 +138,8 @@ pub(crate) fn conclude(
     }
     let waiting: Vec<PodId> =
         problem.pending_in_order().filter(|&pod| state.node_of(pod).is_none()).collect();
-    let placed = aim.score(state).placed;
+    let score = aim.score(state);
     let narrow = |amount: u128| u64::try_from(amount).unwrap_or(u64::MAX);
-    let achieved = match aim.objective {
-        Objective::Spread => aim::peak_load(state).into(),
-        _ => aim.cost(state),
-    };
     let under = |objective, amount| (aim.objective == objective).then(|| narrow(amount));
     let unit = if options.maximize == Maximize::Gpu { MILLION as u128 / 1000 } else { 1 };
     let maximized =
@@ -144,9 +148,9 @@ pub(crate) fn conclude(
         unplaced: explain::unplaced(state, &waiting),
         nodes_used_before: problem.used_at_start().count(),
         nodes_used: state.books.nodes_used,
-        cost: under(Objective::Cost, achieved),
-        peak_load: under(Objective::Spread, achieved),
-        maximized: maximized(&running_totals(&placed)),
+        cost: under(Objective::Cost, score.objective()),
+        peak_load: under(Objective::Spread, score.objective()),
+        maximized: maximized(&running_totals(&score.placed)),
         bounds: Bounds {
             placed: proof.placed.last().map_or(0, |all| all.1),
             nodes_used: proof.nodes,
@@ -154,7 +158,7 @@ pub(crate) fn conclude(
             peak_load: under(Objective::Spread, proof.objective),
             maximized: maximized(&proof.placed),
         },
-        optimal: proof.places_most(&placed) && achieved <= proof.objective,
+        optimal: proof.is_met(&score),
         warnings: cluster
             .warnings
             .iter()

@@ -89,13 +89,8 @@ impl<'a> Filler<'a> {
         ];
         let highest = pressure.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
         let tightness: Vector = pressure.iter().map(|pressure| (pressure / highest).max(0.02)).collect();
-        let typical_room = |dim: usize| {
-            let rooms = (0..shard.bins()).map(|bin| shard.room(bin)[dim]).filter(|&room| room > 0.0);
-            let (count, sum) = rooms.fold((0.0, 0.0), |(count, sum), room| (count + 1.0, sum + room));
-            if count > 0.0 { sum / count } else { 1.0 }
-        };
         let worth: Vector =
-            (0..pressure.len()).map(|dim| tightness[dim].powf(t[0]) / typical_room(dim)).collect();
+            (0..pressure.len()).map(|dim| tightness[dim].powf(t[0]) / shard.typical_room(dim)).collect();
         let mut outlooks: Vec<Outlook> = (shard.reaches.iter())
             .map(|bins| {
                 let room = bins.iter().map(|bin| dot(shard.room(bin), &worth)).sum();

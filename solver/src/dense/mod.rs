@@ -3,9 +3,12 @@
 //! A shard knows sizes, which bins each item may use, and node-level exclusions. It only proposes:
 //! whatever it finds is checked in exact integers as it enters the [`State`].
 
+pub(crate) mod admit;
 pub(crate) mod fill;
+pub(crate) mod layout;
 mod scale;
 mod shelf;
+pub(crate) mod shrink;
 
 use smallvec::SmallVec;
 
@@ -133,6 +136,13 @@ impl<'a> Shard<'a> {
     #[inline]
     pub(crate) fn may_use(&self, item: usize, bin: usize) -> bool {
         self.reaches[self.items[item].reach as usize].contains(bin)
+    }
+
+    /// The mean room of the bins that have any.
+    pub(crate) fn typical_room(&self, dim: usize) -> f32 {
+        let rooms = (0..self.bins()).map(|bin| self.room(bin)[dim]).filter(|&room| room > 0.0);
+        let (count, sum) = rooms.fold((0.0, 0.0), |(count, sum), room| (count + 1.0, sum + room));
+        if count > 0.0 { sum / count } else { 1.0 }
     }
 
     /// By dimension, what the items take in all.

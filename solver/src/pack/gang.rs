@@ -44,6 +44,12 @@ impl Rosters {
         rosters
     }
 
+    /// Whether the gang would meet its minimums if every member had a node.
+    pub(crate) fn has_enough(&self, problem: &Problem, gang: usize) -> bool {
+        let squad = Squad::new(problem, self, gang);
+        squad.is_enough(squad.members.into_iter().flatten().copied())
+    }
+
     /// Whether the members that have a node meet the gang's minimums and required topology.
     pub(crate) fn is_sound(&self, state: &State, gang: usize) -> bool {
         let squad = Squad::new(state.problem, self, gang);
@@ -128,10 +134,10 @@ impl<'a> Squad<'a> {
     }
 
     /// How many more members each role needs, and the whole gang.
-    fn lacking(&self, state: &State) -> (Vec<u32>, u32) {
+    fn lacking(&self, members: impl Iterator<Item = PodId>) -> (Vec<u32>, u32) {
         let mut by_role: Vec<u32> = self.gang.roles.iter().map(|role| role.min_members).collect();
         let mut in_all = self.gang.min_members;
-        for (pod, _) in self.placed(state) {
+        for pod in members {
             in_all = in_all.saturating_sub(1);
             self.role(pod).inspect(|&role| by_role[role as usize] = by_role[role as usize].saturating_sub(1));
         }
@@ -139,13 +145,17 @@ impl<'a> Squad<'a> {
     }
 
     fn has_minimum(&self, state: &State) -> bool {
-        let (by_role, in_all) = self.lacking(state);
+        self.is_enough(self.placed(state).map(|(pod, _)| pod))
+    }
+
+    fn is_enough(&self, members: impl Iterator<Item = PodId>) -> bool {
+        let (by_role, in_all) = self.lacking(members);
         in_all == 0 && by_role.iter().all(|&lacking| lacking == 0)
     }
 
     /// The members without a node, and how many of the first are needed for the minimums.
     fn waiting(&self, state: &State) -> (Vec<PodId>, usize) {
-        let (mut by_role, in_all) = self.lacking(state);
+        let (mut by_role, in_all) = self.lacking(self.placed(state).map(|(pod, _)| pod));
         let waiting = self.members[1].iter().copied().filter(|&pod| state.node_of(pod).is_none());
         let (mut needed, mut optional): (Vec<_>, Vec<_>) = waiting.partition(|&pod| {
             let lacking = self.role(pod).map(|role| &mut by_role[role as usize]);

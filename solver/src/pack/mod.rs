@@ -37,6 +37,15 @@ impl<'a> Context<'a> {
     pub(crate) fn new(problem: &'a Problem<'a>, aim: &'a Aim) -> Self {
         Self { problem, aim, scale: Scale::new(problem), rosters: Rosters::new(problem) }
     }
+
+    /// Whether some node in reach had room for a pod of the class before any was placed.
+    pub(crate) fn fits_somewhere(&self, class: ClassId) -> bool {
+        let (problem, needs) = (self.problem, self.problem.needs(class));
+        let mut blocks = problem.reach(class).words().iter().enumerate();
+        blocks.any(|(at, &word)| {
+            word != 0 && word & problem.free_at_start.fitting(problem.level, at, &needs) != 0
+        })
+    }
 }
 
 /// Whether pods are packed in dense shards where their rules allow it, or all one at a time.
@@ -79,14 +88,18 @@ pub(crate) fn construct<'a>(context: &Context<'a>) -> State<'a> {
 
 /// Whether a dense shard can express all that constrains the class, but for checks made on entry.
 pub(crate) fn is_dense(problem: &Problem, class: ClassId) -> bool {
-    let (profile, extras) = (problem.profile(class), problem.extras(class));
+    has_plain_extras(problem, class)
+        && problem.profile(class).parts.iter().all(|part| problem.is_per_node(part.exclusion))
+}
+
+/// Whether the class has neither cards nor claims.
+pub(crate) fn has_plain_extras(problem: &Problem, class: ClassId) -> bool {
+    let extras = problem.extras(class);
     let has_claims = || {
         let spec = &problem.cluster[problem.cluster[problem.classes[class as usize].shape].template].spec;
         !(spec.volumes.is_empty() && spec.device_claims.is_empty())
     };
-    extras.cards.is_empty()
-        && (extras.concern == Concern::None || !has_claims())
-        && profile.parts.iter().all(|part| problem.is_per_node(part.exclusion))
+    extras.cards.is_empty() && (extras.concern == Concern::None || !has_claims())
 }
 
 /// Places pods that count as equally important. Returns whether all found a node.
@@ -120,14 +133,26 @@ fn pack_batch(context: &Context, state: &mut State, lots: Vec<Lot>, way: Way) ->
     let Packing { zoned, .. } = packing;
     zoned.settle(state);
 
-    let is_waiting =
-        |lot: &Lot| problem.pending_of(lot.class).iter().any(|&pod| state.node_of(pod).is_none());
-    let mut waiting: Vec<Lot> = lots.into_iter().filter(is_waiting).collect();
-    if waiting.is_empty() {
+    place_rest(context, state, lots, &pressure)
+}
+
+/// Places any waiting pod that fits as things stand.
+pub(crate) fn top_up(context: &Context, state: &mut State) {
+    let problem = context.problem;
+    let lots =
+        problem.pending_classes().map(|class| Lot::new(problem, class, problem.pending_of(class).len()));
+    place_rest(context, state, lots.collect(), &vec![1.0; problem.dims.len()]);
+}
+
+/// Places the waiting pods of the lots' classes, the best first. Returns whether all found a node.
+fn place_rest(context: &Context, state: &mut State, mut lots: Vec<Lot>, pressure: &[f64]) -> bool {
+    let Context { problem, aim, rosters, .. } = context;
+    lots.retain(|lot| problem.pending_of(lot.class).iter().any(|&pod| state.node_of(pod).is_none()));
+    if lots.is_empty() {
         return true;
     }
-    sort_by_merit(problem, aim, &mut waiting, &totals(state));
-    place_singly(state, &mut Placer::new(state, aim, &pressure), rosters, &waiting)
+    sort_by_merit(problem, aim, &mut lots, &totals(state));
+    place_singly(state, &mut Placer::new(state, aim, pressure), rosters, &lots)
 }
 
 /// By dimension, what is free in the whole cluster.

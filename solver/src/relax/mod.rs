@@ -14,7 +14,7 @@ use crate::tables::node_set::NodeSet;
 pub(crate) type ReachId = u32;
 
 /// Some pods of one class that have the same nodes open to them.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Lot {
     pub(crate) class: ClassId,
     pub(crate) reach: ReachId,

@@ -12,3 +12,4 @@ mod reach;
 pub(crate) mod spread;
 pub(crate) mod stock;
 pub(crate) mod volumes;
+pub(crate) mod wishes;

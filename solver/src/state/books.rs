@@ -123,6 +123,17 @@ impl<'a> Books<'a> {
         amounts.all(|(at, (dim, &amount))| amount <= self.free.get(node, at) || !dim.checks(amount))
     }
 
+    /// Like [`Self::allows`] without spread and affinity, and gives the cards that the pod would get.
+    pub(crate) fn admits_out_of_turn(&self, pod: PodId, node: usize) -> Option<Held> {
+        let class = self.problem.class_of(pod);
+        let is_allowed = self.problem.reach(class).contains(node)
+            && self.has_room(class, node)
+            && self.veto(pod).is_none()
+            && self.exclusion_refusal(self.problem.profile(class), node).is_none()
+            && self.ledger_refusal(pod, class, node).is_none();
+        self.choose_cards(class, node).filter(|_| is_allowed)
+    }
+
     /// False for a node that is into a reserve, which refuses even the pods that take none of it.
     #[inline]
     pub(crate) fn takes_pods(&self, node: usize) -> bool {

@@ -70,6 +70,15 @@ impl NodeSet {
         self.words().iter().enumerate().flat_map(|(block, &word)| nodes_in(block, word))
     }
 
+    /// The member that has `rank` members before it.
+    pub(crate) fn nth(&self, mut rank: usize) -> Option<usize> {
+        self.words().iter().enumerate().find_map(|(block, &word)| {
+            let found = (rank < word.count_ones() as usize).then(|| nodes_in(block, word).nth(rank));
+            rank = rank.saturating_sub(word.count_ones() as usize);
+            found?
+        })
+    }
+
     fn combine(&mut self, other: &Self, rule: impl Fn(u64, u64) -> u64) {
         for (mine, &theirs) in self.0.as_raw_mut_slice().iter_mut().zip(other.words()) {
             *mine = rule(*mine, theirs);

@@ -1,0 +1,449 @@
+//! An assignment of a shard's pods to bins that may be overloaded, and the search that repairs it.
+//!
+//! Overload is priced per bin and dimension. A step makes the relocation or swap that lowers the
+//! total price most; when there is none, the overload that remains gets dearer (the breakout method).
+
+use fastrand::Rng;
+use fearless_simd::{Level, dispatch, f32x8, prelude::*};
+use smallvec::SmallVec;
+
+use super::{Company, LANES, Shard, tune, with_dims};
+use crate::problem::NONE;
+use crate::search::Budget;
+
+/// A step compares a pod with at most this many others, so its cost does not grow with the shard.
+const WINDOW: usize = 1024;
+/// And tries at most this many of the bin's pods.
+const TRIES: usize = 6;
+
+/// One pod.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece {
+    pub(crate) item: u32,
+    /// [`NONE`] while it has none.
+    pub(crate) bin: u32,
+    /// Where it costs nothing; anywhere else counts as a move. [`NONE`] if all bins are alike to it.
+    pub(crate) home: u32,
+}
+
+#[derive(Clone, Default)]
+struct Bin {
+    pieces: Vec<u32>,
+    company: Company,
+    price: f32,
+    is_open: bool,
+}
+
+/// A swap with the piece in a slot, or a relocation if the slot stands for a bin.
+#[derive(Clone, Copy)]
+struct Move {
+    change: f32,
+    piece: u32,
+    slot: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Layout<'a> {
+    pub(crate) shard: &'a Shard<'a>,
+    pub(crate) rng: Rng,
+    level: Level,
+    dims: usize,
+    pieces: Vec<Piece>,
+    bins: Vec<Bin>,
+    /// By bin and dimension.
+    slack: Vec<f32>,
+    weights: Vec<f32>,
+    /// By dimension, the weight at which a typical bin is worth one.
+    pub(crate) worth: Vec<f32>,
+    /// For each eight slots and dimension: size, the room without it, weight. Then a row of what
+    /// its bin's overload costs now. The first slots stand for an empty place in each bin.
+    rows: Vec<[f32; LANES]>,
+    first_piece: usize,
+    overloaded: Vec<u32>,
+    /// What it costs to take a piece from its home.
+    pub(crate) move_price: f32,
+    /// Each piece moved since the last commit, and where it was then.
+    journal: Vec<(u32, u32)>,
+    is_journaled: Vec<bool>,
+    bumps: usize,
+    t: [f32; 6],
+}
+
+impl<'a> Layout<'a> {
+    /// Bins that hold a piece start open, the others closed.
+    pub(crate) fn new(level: Level, shard: &'a Shard<'a>, pieces: Vec<Piece>, seed: u64) -> Self {
+        let (dims, first_piece) = (shard.dims.len(), shard.bins().next_multiple_of(LANES));
+        let worth: Vec<f32> = (0..dims).map(|dim| 1.0 / shard.typical_room(dim)).collect();
+        let mut rows = vec![[0.0; LANES]; (first_piece + pieces.len()).div_ceil(LANES) * (3 * dims + 1)];
+        rows.iter_mut().skip(3 * dims).step_by(3 * dims + 1).for_each(|row| row.fill(f32::NEG_INFINITY));
+        let mut bins: Vec<Bin> = shard
+            .companies
+            .iter()
+            .map(|company| Bin { company: company.clone(), ..Bin::default() })
+            .collect();
+        for (at, piece) in pieces.iter().enumerate() {
+            let slot = first_piece + at;
+            for (dim, &size) in shard.size(piece.item as usize).iter().enumerate() {
+                rows[slot / LANES * (3 * dims + 1) + 3 * dim][slot % LANES] = size;
+            }
+            if let Some(bin) = bins.get_mut(piece.bin as usize) {
+                bin.pieces.push(at as u32);
+                bin.company.count(shard.items[piece.item as usize].parts, 1);
+                bin.is_open = true;
+            }
+        }
+        let mut layout = Self {
+            shard,
+            rng: Rng::with_seed(seed),
+            level,
+            dims,
+            is_journaled: vec![false; pieces.len()],
+            pieces,
+            bins,
+            slack: vec![0.0; shard.bins() * dims],
+            weights: worth.repeat(shard.bins()),
+            worth,
+            rows,
+            first_piece,
+            overloaded: Vec::new(),
+            move_price: 0.0,
+            journal: Vec::new(),
+            bumps: 0,
+            t: [
+                tune("R0", 1.1),
+                tune("R1", 0.5),
+                tune("R2", 0.01),
+                tune("R3", 10.0),
+                tune("R4", 0.0),
+                tune("R5", 0.0),
+            ],
+        };
+        (0..shard.bins()).for_each(|bin| layout.refresh(bin));
+        layout
+    }
+
+    pub(crate) fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
+    pub(crate) fn pieces_in(&self, bin: usize) -> &[u32] {
+        &self.bins[bin].pieces
+    }
+
+    pub(crate) fn size(&self, piece: u32) -> &'a [f32] {
+        self.shard.size(self.pieces[piece as usize].item as usize)
+    }
+
+    /// Amounts as a number of typical bins, summed over the dimensions.
+    pub(crate) fn volume(&self, amounts: &[f32]) -> f32 {
+        amounts.iter().zip(&self.worth).map(|(amount, worth)| amount * worth).sum()
+    }
+
+    pub(crate) fn slack(&self, bin: usize) -> &[f32] {
+        &self.slack[bin * self.dims..][..self.dims]
+    }
+
+    pub(crate) fn overloaded(&self) -> &[u32] {
+        &self.overloaded
+    }
+
+    pub(crate) fn is_open(&self, bin: usize) -> bool {
+        self.bins[bin].is_open
+    }
+
+    /// A closed bin takes no piece.
+    pub(crate) fn set_open(&mut self, bin: usize, is_open: bool) {
+        self.bins[bin].is_open = is_open;
+        self.refresh(bin);
+    }
+
+    /// Keeps what was done since the last commit.
+    pub(crate) fn commit(&mut self) {
+        self.journal.drain(..).for_each(|(piece, _)| self.is_journaled[piece as usize] = false);
+    }
+
+    /// Puts every piece where it was at the last commit. Returns the work done.
+    pub(crate) fn roll_back(&mut self) -> u64 {
+        let mut touched = Vec::new();
+        for at in 0..self.journal.len() {
+            let (piece, bin) = self.journal[at];
+            touched.extend([self.relink(piece, bin), bin]);
+        }
+        self.commit();
+        touched.sort_unstable();
+        touched.dedup();
+        touched.into_iter().filter(|&bin| bin != NONE).map(|bin| self.refresh_counted(bin as usize)).sum()
+    }
+
+    /// Moves a piece, or takes it out if the bin is [`NONE`].
+    pub(crate) fn put(&mut self, piece: u32, bin: u32) {
+        let from = self.relink(piece, bin);
+        [from, bin].into_iter().filter(|&bin| bin != NONE).for_each(|bin| self.refresh(bin as usize));
+    }
+
+    /// Whether the piece may enter the bin once `leaving` has gone, room aside.
+    pub(crate) fn admits(&mut self, bin: usize, piece: u32, leaving: Option<u32>) -> bool {
+        let (shard, item) = (self.shard, self.pieces[piece as usize].item as usize);
+        let parts = shard.items[item].parts;
+        if parts.is_empty() || !shard.may_use(item, bin) {
+            return shard.may_use(item, bin);
+        }
+        let company = &mut self.bins[bin].company;
+        company.room(parts) > 0 || {
+            let gone =
+                leaving.map_or(&[][..], |piece| shard.items[self.pieces[piece as usize].item as usize].parts);
+            company.count(gone, -1);
+            let room = company.room(parts);
+            company.count(gone, 1);
+            room > 0
+        }
+    }
+
+    /// Puts the piece into the open bin where it adds least overload. Fails if none admits it.
+    pub(crate) fn insert(&mut self, piece: u32) -> bool {
+        let (size, start) = (self.size(piece), self.rng.usize(..self.bins.len().max(1)));
+        let mut best = None;
+        for bin in (start..self.bins.len()).chain(0..start) {
+            let weights = &self.weights[bin * self.dims..];
+            let excess = size
+                .iter()
+                .zip(self.slack(bin))
+                .zip(weights)
+                .map(|((size, slack), weight)| (size - slack.max(0.0)).max(0.0) * weight);
+            let excess: f32 = excess.sum();
+            if self.bins[bin].is_open
+                && best.is_none_or(|(least, _)| excess < least)
+                && self.admits(bin, piece, None)
+            {
+                best = Some((excess, bin));
+                if excess == 0.0 {
+                    break;
+                }
+            }
+        }
+        best.map(|(_, bin)| self.put(piece, bin as u32)).is_some()
+    }
+
+    /// The work of one [`Self::insert`].
+    pub(crate) fn insert_work(&self) -> u64 {
+        (self.bins.len() * (2 + self.dims)) as u64
+    }
+
+    /// Searches until no bin is overloaded, or until `work` or the budget is spent.
+    pub(crate) fn repair(&mut self, budget: &mut Budget, work: u64) -> bool {
+        dispatch!(self.level, simd => with_dims!(self.dims, dims => self.repair_with(simd, dims, budget, work)))
+    }
+
+    /// Forgets which overloads were stubborn.
+    pub(crate) fn relax_weights(&mut self, keep: f32) {
+        for bin in 0..self.bins.len() {
+            let weights = &mut self.weights[bin * self.dims..][..self.dims];
+            if weights != &self.worth[..] {
+                for (weight, &worth) in weights.iter_mut().zip(&self.worth) {
+                    *weight = (worth * (*weight / worth).powf(keep)).max(worth);
+                }
+                self.refresh(bin);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn repair_with<S: Simd>(&mut self, simd: S, dims: usize, budget: &mut Budget, work: u64) -> bool {
+        let stop = budget.left().saturating_sub(work);
+        let (bin_blocks, all_blocks) = (self.first_piece / LANES, self.rows.len() / (3 * dims + 1));
+        let window = (all_blocks - bin_blocks).min(WINDOW / LANES);
+        while !self.overloaded.is_empty() {
+            let bin = self.overloaded[self.rng.usize(..self.overloaded.len())] as usize;
+            let mut best = Move { change: -1e-4 * self.bins[bin].price, piece: NONE, slot: 0 };
+            let suspects = self.suspects(bin);
+            for &piece in &suspects {
+                let start = self.rng.usize(bin_blocks..=all_blocks - window);
+                for blocks in [0..bin_blocks, start..start + window] {
+                    self.scan(simd, dims, piece, blocks, &mut best);
+                }
+            }
+            let mut spent = (60 + suspects.len() * (bin_blocks + window) * (1 + dims)) as u64;
+            spent += if best.piece == NONE { self.raise_weights(bin) } else { self.apply(best, bin) };
+            if !budget.spend(spent) || budget.left() <= stop {
+                break;
+            }
+        }
+        self.overloaded.is_empty()
+    }
+
+    /// A few pieces of the bin, no two alike, that take some of what it lacks.
+    #[inline]
+    fn suspects(&mut self, bin: usize) -> SmallVec<[u32; TRIES]> {
+        let mut suspects = SmallVec::<[u32; TRIES]>::new();
+        let pieces = &self.bins[bin].pieces;
+        let (before, after) = pieces.split_at(self.rng.usize(..=pieces.len()));
+        for &piece in after.iter().chain(before) {
+            let is_alike =
+                |&other: &u32| self.pieces[other as usize].item == self.pieces[piece as usize].item;
+            let helps =
+                self.size(piece).iter().zip(self.slack(bin)).any(|(&size, &slack)| size > 0.0 && slack < 0.0);
+            if helps && !suspects.iter().any(is_alike) {
+                suspects.push(piece);
+                if suspects.len() == TRIES {
+                    break;
+                }
+            }
+        }
+        suspects
+    }
+
+    #[inline(always)]
+    fn scan<S: Simd>(
+        &mut self,
+        simd: S,
+        dims: usize,
+        piece: u32,
+        blocks: std::ops::Range<usize>,
+        best: &mut Move,
+    ) {
+        let (stride, Piece { bin, home, .. }) = (3 * dims + 1, self.pieces[piece as usize]);
+        let (size, from) = (&self.size(piece)[..dims], bin as usize);
+        let own: SmallVec<[[f32; 3]; 12]> = (0..dims)
+            .map(|dim| {
+                [size[dim], self.slack[from * dims + dim] + size[dim], self.weights[from * dims + dim]]
+            })
+            .collect();
+        let own = &own[..dims];
+        let base = if home == bin { self.move_price } else { 0.0 } - self.bins[from].price;
+        let zero = f32x8::splat(simd, 0.0);
+        let c = self.t[2];
+        let mut next = blocks.start;
+        while next < blocks.end {
+            let limit = best.change - base;
+            let mut found = None;
+            for (at, rows) in self.rows[next * stride..blocks.end * stride].chunks_exact(stride).enumerate() {
+                let mut change = zero - f32x8::load_array_ref(simd, &rows[3 * dims]);
+                for (&[size, room, weight], rows) in own.iter().zip(rows.chunks_exact(3)) {
+                    let [their_size, their_room, their_weight] =
+                        [0, 1, 2].map(|row| f32x8::load_array_ref(simd, &rows[row]));
+                    change += (their_size - room).max(zero) * weight
+                        + (f32x8::splat(simd, size) - their_room).max(zero) * their_weight;
+                }
+                if change.simd_lt(limit).any_true() {
+                    found = Some((next + at, change.to_array()));
+                    break;
+                }
+            }
+            let _ = c;
+            let Some((block, changes)) = found else { return };
+            for (lane, change) in changes.into_iter().enumerate() {
+                let candidate = Move { change: change + base, piece, slot: block * LANES + lane };
+                if candidate.change < best.change && self.is_allowed(candidate, from) {
+                    *best = candidate;
+                }
+            }
+            next = block + 1;
+        }
+    }
+
+    /// The target bin, and the piece that comes back from it.
+    #[inline]
+    fn target(&self, slot: usize) -> (usize, Option<u32>) {
+        match slot.checked_sub(self.first_piece) {
+            Some(other) => (self.pieces[other].bin as usize, Some(other as u32)),
+            None => (slot, None),
+        }
+    }
+
+    fn is_allowed(&mut self, candidate: Move, from: usize) -> bool {
+        let (to, other) = self.target(candidate.slot);
+        to != from
+            && self.admits(to, candidate.piece, other)
+            && other.is_none_or(|other| self.admits(from, other, Some(candidate.piece)))
+    }
+
+    fn apply(&mut self, chosen: Move, from: usize) -> u64 {
+        let (to, other) = self.target(chosen.slot);
+        self.relink(chosen.piece, to as u32);
+        other.map(|other| self.relink(other, from as u32));
+        self.refresh_counted(from) + self.refresh_counted(to)
+    }
+
+    fn raise_weights(&mut self, bin: usize) -> u64 {
+        let mut is_extreme = false;
+        for dim in (0..self.dims).filter(|dim| self.slack[bin * self.dims + dim] < 0.0) {
+            let weight = &mut self.weights[bin * self.dims + dim];
+            *weight = *weight * self.t[0] + self.t[4] * self.worth[dim];
+            if self.t[5] > 0.0 {
+                *weight += self.t[5] / -self.slack[bin * self.dims + dim];
+            }
+            is_extreme |= *weight > 1e12 * self.worth[dim];
+        }
+        self.bumps += 1;
+        if is_extreme || self.bumps as f32 >= self.t[3] * self.bins.len() as f32 {
+            self.bumps = 0;
+            self.relax_weights(self.t[1]);
+            return (self.pieces.len() * 4 * self.dims) as u64;
+        }
+        self.refresh_counted(bin)
+    }
+
+    /// Changes a piece's bin, and returns the old one. Both then need a refresh.
+    fn relink(&mut self, piece: u32, to: u32) -> u32 {
+        let Piece { item, bin: from, .. } = self.pieces[piece as usize];
+        let parts = self.shard.items[item as usize].parts;
+        if !std::mem::replace(&mut self.is_journaled[piece as usize], true) {
+            self.journal.push((piece, from));
+        }
+        if let Some(bin) = self.bins.get_mut(from as usize) {
+            bin.pieces.iter().position(|&other| other == piece).map(|at| bin.pieces.swap_remove(at));
+            bin.company.count(parts, -1);
+        }
+        if let Some(bin) = self.bins.get_mut(to as usize) {
+            bin.pieces.push(piece);
+            bin.company.count(parts, 1);
+        } else {
+            let slot = self.first_piece + piece as usize;
+            self.rows[slot / LANES * (3 * self.dims + 1) + 3 * self.dims][slot % LANES] = f32::NEG_INFINITY;
+        }
+        self.pieces[piece as usize].bin = to;
+        from
+    }
+
+    fn refresh_counted(&mut self, bin: usize) -> u64 {
+        self.refresh(bin);
+        (20 + self.bins[bin].pieces.len() * 3 * self.dims) as u64
+    }
+
+    /// Recounts a bin from its pieces, so that rounding under heavy overload cannot build up.
+    fn refresh(&mut self, bin: usize) {
+        with_dims!(self.dims, dims => self.refresh_with(dims, bin));
+    }
+
+    #[inline(always)]
+    fn refresh_with(&mut self, dims: usize, at: usize) {
+        let (shard, stride, bin) = (self.shard, 3 * dims + 1, &mut self.bins[at]);
+        let (slack, weights) = (&mut self.slack[at * dims..][..dims], &self.weights[at * dims..][..dims]);
+        slack.copy_from_slice(shard.room(at));
+        for &piece in &bin.pieces {
+            let slot = self.first_piece + piece as usize;
+            let rows = &self.rows[slot / LANES * stride..][..stride];
+            (0..dims).for_each(|dim| slack[dim] -= rows[3 * dim][slot % LANES]);
+        }
+        let was_overloaded = bin.price > 0.0;
+        bin.price = slack.iter().zip(weights).map(|(slack, weight)| (-slack).max(0.0) * weight).sum();
+        let empty_place = (at, if bin.is_open { bin.price } else { f32::NEG_INFINITY });
+        let slots = bin.pieces.iter().map(|&piece| {
+            let is_home = self.move_price > 0.0 && self.pieces[piece as usize].home as usize == at;
+            (self.first_piece + piece as usize, bin.price - if is_home { self.move_price } else { 0.0 })
+        });
+        for (slot, credit) in slots.chain([empty_place]) {
+            let (rows, lane) = (&mut self.rows[slot / LANES * stride..][..stride], slot % LANES);
+            for dim in 0..dims {
+                rows[3 * dim + 1][lane] = slack[dim] + rows[3 * dim][lane];
+                rows[3 * dim + 2][lane] = weights[dim];
+            }
+            rows[3 * dims][lane] = credit;
+        }
+        match (was_overloaded, bin.price > 0.0) {
+            (false, true) => self.overloaded.push(at as u32),
+            (true, false) => self.overloaded.retain(|&other| other as usize != at),
+            _ => {}
+        }
+    }
+}
