@@ -9,6 +9,9 @@ mod expansion;
 mod explain;
 pub mod heuristics;
 mod ilp;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 pub mod model;
 mod options;
 mod outcome;

@@ -6,18 +6,18 @@
 use good_lp::{Expression, ProblemVariables, SolverModel, Variable, variable};
 
 use super::instance::Pattern;
-use super::meter::Meter;
 use super::relaxation::Relaxation;
+use crate::search::Budget;
 
 pub(super) use backend::{MOST_PATTERNS, MOST_TYPES};
 
-/// Bins for all that `lp` still wants, at a cost of at most `budget`. `None` if there are none
+/// Bins for all that `lp` still wants, at a cost of at most `most_cost`. `None` if there are none
 /// among the patterns, or the back end fails or runs out of time.
 pub(super) fn cover(
     lp: &Relaxation,
     patterns: &[Pattern],
-    budget: u64,
-    meter: &mut Meter,
+    most_cost: u64,
+    budget: &mut Budget,
 ) -> Option<Vec<Pattern>> {
     let mut variables = ProblemVariables::new();
     let mut supplies = vec![None; lp.wanted.len()];
@@ -36,15 +36,15 @@ pub(super) fn cover(
         uses.push(times);
     }
     let mut model = backend::model(variables.minimise(&cost));
-    model.add_constraint(cost.leq((budget / step) as f64));
+    model.add_constraint(cost.leq((most_cost / step) as f64));
     for (supply, &wanted) in supplies.into_iter().zip(&lp.wanted).filter(|&(_, &wanted)| wanted > 0) {
         model.add_constraint(supply?.geq(f64::from(wanted)));
     }
     for (taken, &left) in bins_taken.into_iter().zip(&lp.bins_left).filter(|&(_, &left)| left > 0) {
         model.add_constraint(taken.leq(left));
     }
-    meter.spend(backend::WORK_FOR_A_PATTERN * (patterns.len() as u64 + 10))?;
-    let values = backend::solve(model, &uses, meter.time_left())?;
+    budget.charge(backend::WORK_FOR_A_PATTERN * (patterns.len() as u64 + 10))?;
+    let values = backend::solve(model, &uses, budget.time_left())?;
 
     // A cover may hold an item too often.
     let (mut wanted, mut bins) = (lp.wanted.clone(), Vec::new());

@@ -9,7 +9,6 @@ mod bulk;
 mod exact;
 mod instance;
 mod master;
-mod meter;
 mod pool;
 mod pricing;
 mod region;
@@ -22,9 +21,9 @@ use fastrand::Rng;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-pub(crate) use self::meter::Meter;
 use self::region::{Bin, Region};
 use crate::problem::Problem;
+use crate::search::Budget;
 use crate::state::State;
 
 /// The most that one LP takes on.
@@ -48,16 +47,16 @@ pub(crate) fn refine(
     state: &mut State,
     node_cost: &(dyn Fn(usize) -> u64 + Sync),
     seed: u64,
-    meter: &mut Meter,
+    budget: &mut Budget,
 ) -> u64 {
     let (problem, mut rng) = (state.problem, Rng::with_seed(seed));
     let bins = region::bins(state, node_cost);
     if prefix_within(problem, &bins, &WHOLE) < bins.len() {
-        refine_regions(state, bins, &mut rng, meter);
+        refine_regions(state, bins, &mut rng, budget);
         return 0;
     }
     let region = Region::new(problem, &bins);
-    let solved = solve::solve(&region.instance, region.packing.clone(), &mut rng, meter);
+    let solved = solve::solve(&region.instance, region.packing.clone(), &mut rng, budget);
     if region.instance.cost(&solved.packing) < region.instance.cost(&region.packing) {
         region.apply(&solved.packing, state);
     }
@@ -71,28 +70,28 @@ pub(crate) fn refine(
         .fold(solved.bound, u64::saturating_add)
 }
 
-fn refine_regions(state: &mut State, mut bins: Vec<Bin>, rng: &mut Rng, meter: &mut Meter) {
+fn refine_regions(state: &mut State, mut bins: Vec<Bin>, rng: &mut Rng, budget: &mut Budget) {
     let problem = state.problem;
     rng.shuffle(&mut bins);
     let mut rest = &bins[..];
-    while !rest.is_empty() && meter.spend(0).is_some() {
+    while !rest.is_empty() && budget.spend(0) {
         let mut wave = Vec::new();
         while !rest.is_empty() && wave.len() < REGIONS_AT_ONCE {
             let region;
             (region, rest) = rest.split_at(prefix_within(problem, rest, &REGION).max(1));
             wave.push((region, rng.fork()));
         }
-        let work = WORK_FOR_A_REGION.min(meter.left() / wave.len() as u64);
+        let work = WORK_FOR_A_REGION.min(budget.left() / wave.len() as u64);
         let solve = |(bins, mut rng): (&[Bin], Rng)| {
-            let (region, mut meter) = (Region::new(problem, bins), meter.with_work(work));
-            let solved = solve::solve(&region.instance, region.packing.clone(), &mut rng, &mut meter);
-            (region, solved.packing, work - meter.left())
+            let (region, mut budget) = (Region::new(problem, bins), budget.with_work(work));
+            let solved = solve::solve(&region.instance, region.packing.clone(), &mut rng, &mut budget);
+            (region, solved.packing, work - budget.left())
         };
         for (region, packing, spent) in wave.into_par_iter().map(solve).collect::<Vec<_>>() {
             if region.instance.cost(&packing) < region.instance.cost(&region.packing) {
                 region.apply(&packing, state);
             }
-            meter.spend(spent);
+            budget.spend(spent);
         }
     }
 }

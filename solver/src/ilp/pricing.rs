@@ -2,7 +2,7 @@
 
 use super::bulk::{bulk, bulk_weights};
 use super::instance::{Instance, Pattern};
-use super::meter::Meter;
+use crate::search::Budget;
 
 /// Sizes are rounded to this many steps for the tables.
 const STEPS: usize = 128;
@@ -149,12 +149,12 @@ impl Knapsack {
     }
 
     /// For each first item, the best pattern above the threshold that about `steps` steps find.
-    pub(super) fn best_patterns(mut self, threshold: f64, steps: u64, meter: &mut Meter) -> Option<Priced> {
-        meter.spend(self.cost_of_tables())?;
+    pub(super) fn best_patterns(mut self, threshold: f64, steps: u64, budget: &mut Budget) -> Option<Priced> {
+        budget.charge(self.cost_of_tables())?;
         let mut highest = threshold;
         for first in 0..self.candidates.len() {
             self.to_beat = threshold;
-            self.search_from(first, steps, meter)?;
+            self.search_from(first, steps, budget)?;
             highest = highest.max(self.to_beat);
             if !self.best.is_empty() {
                 self.found.push(Pattern::new(self.kind, self.best.drain(..)));
@@ -169,11 +169,11 @@ impl Knapsack {
         threshold: f64,
         items: usize,
         steps: u64,
-        meter: &mut Meter,
+        budget: &mut Budget,
     ) -> Option<Vec<Pattern>> {
-        meter.spend(self.cost_of_tables())?;
+        budget.charge(self.cost_of_tables())?;
         (self.keep_all, self.deepest, self.to_beat) = (true, items.min(DEEPEST), threshold);
-        (0..self.candidates.len()).try_for_each(|first| self.search_from(first, steps, meter))?;
+        (0..self.candidates.len()).try_for_each(|first| self.search_from(first, steps, budget))?;
         Some(self.found)
     }
 
@@ -181,10 +181,10 @@ impl Knapsack {
         (self.may_fit.len() + self.candidates.len() * (200 + 10 * self.dims) + 1000 * (self.dims + 2)) as u64
     }
 
-    fn search_from(&mut self, first: usize, steps: u64, meter: &mut Meter) -> Option<()> {
+    fn search_from(&mut self, first: usize, steps: u64, budget: &mut Budget) -> Option<()> {
         self.steps = 0;
         self.take(first, 0.0, 1.0, steps);
-        meter.spend(self.steps * (32 + self.dims * (4 + self.words) / 3) as u64)
+        budget.charge(self.steps * (32 + self.dims * (4 + self.words) / 3) as u64)
     }
 
     /// Adds a candidate to the pattern, if it fits, and goes on from there.

@@ -5,9 +5,9 @@ use fastrand::Rng;
 use super::bulk::fluid_prices;
 use super::instance::{Instance, Pattern};
 use super::master::{Entries, Master};
-use super::meter::Meter;
 use super::pool::Pool;
 use super::pricing::{Knapsack, Order};
+use crate::search::Budget;
 
 /// How fast prices follow a shortfall, in mean prices for each missing item, and in costs for each bin too many.
 const ITEM_STIFFNESS: f64 = 0.15;
@@ -127,8 +127,8 @@ impl<'a> Relaxation<'a> {
     }
 
     /// Patterns in use lose the items that are no longer wanted; other patterns with such items go.
-    pub(super) fn settle(&mut self, pool: &mut Pool, meter: &mut Meter) -> Option<()> {
-        meter.spend(self.usable.len() as u64 * 10 + self.wanted.len() as u64 * 50)?;
+    pub(super) fn settle(&mut self, pool: &mut Pool, budget: &mut Budget) -> Option<()> {
+        budget.charge(self.usable.len() as u64 * 10 + self.wanted.len() as u64 * 50)?;
         let (wanted, bins_left) = (&self.wanted, &self.bins_left);
         let has_bin = |pattern: &Pattern| bins_left[pattern.kind as usize] > 0;
         let is_usable = |pattern: &Pattern| has_bin(pattern) && pattern.is_within(wanted);
@@ -148,7 +148,7 @@ impl<'a> Relaxation<'a> {
     }
 
     /// Brings the pool's best patterns into the LP, and moves towards its optimum.
-    pub(super) fn advance(&mut self, pool: &Pool, rng: &mut Rng, meter: &mut Meter) -> Option<()> {
+    pub(super) fn advance(&mut self, pool: &Pool, rng: &mut Rng, budget: &mut Budget) -> Option<()> {
         let prices = self.prices();
         self.drop_dearest(pool, &prices);
         // The best pattern for each item makes a varied choice.
@@ -167,12 +167,12 @@ impl<'a> Relaxation<'a> {
         }
         self.add(pool, best.into_iter().filter_map(|(_, tag)| tag).collect());
         let work = self.usable.len() * 14 + columns.len() * 150 + self.wanted.len() * 10 + 1000;
-        meter.spend(work as u64 + self.master.iterate(10, rng))
+        budget.charge(work as u64 + self.master.iterate(10, rng))
     }
 
     /// Searches for patterns that gain at the current prices, harder each time that few are new, up
     /// to `most_steps`. A complete search proves a bound. Says whether it can still search harder.
-    pub(super) fn price(&mut self, pool: &mut Pool, most_steps: u64, meter: &mut Meter) -> Option<bool> {
+    pub(super) fn price(&mut self, pool: &mut Pool, most_steps: u64, budget: &mut Budget) -> Option<bool> {
         self.order = if self.order == Order::Price { Order::PriceForSize } else { Order::Price };
         self.steps = self.steps.min(most_steps);
         let (prices, known) = (self.prices(), pool.next_tag());
@@ -180,7 +180,7 @@ impl<'a> Relaxation<'a> {
         for kind in self.open_kinds() {
             let knapsack = Knapsack::new(self.instance, kind, &self.wanted, &prices, self.order);
             let priced =
-                knapsack.best_patterns(self.price_of_bin(kind, &prices) + 1e-9, self.steps, meter)?;
+                knapsack.best_patterns(self.price_of_bin(kind, &prices) + 1e-9, self.steps, budget)?;
             exact &= priced.exact;
             highest.push((kind, priced.highest));
             pool.extend(priced.patterns);
@@ -193,7 +193,7 @@ impl<'a> Relaxation<'a> {
         if can_try_harder && 3 * found < self.types_left() {
             self.steps = self.steps * 3 / 2;
         }
-        meter.spend(200 * found as u64).map(|()| can_try_harder)
+        budget.charge(200 * found as u64).map(|()| can_try_harder)
     }
 
     /// At any prices, a packing costs at least the items' worth less the most that each bin can
@@ -216,7 +216,7 @@ impl<'a> Relaxation<'a> {
         loss: f64,
         items: usize,
         steps: u64,
-        meter: &mut Meter,
+        budget: &mut Budget,
     ) -> Option<Vec<Pattern>> {
         let prices: Vec<f64> = self.prices().iter().map(|price| price.max(1e-9)).collect();
         let mut patterns = Vec::new();
@@ -226,7 +226,7 @@ impl<'a> Relaxation<'a> {
                 self.price_of_bin(kind, &prices) - loss,
                 items,
                 steps,
-                meter,
+                budget,
             )?);
         }
         Some(patterns)

@@ -1,19 +1,25 @@
-use std::sync::atomic::AtomicBool;
-use std::time::Instant;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
 use super::instance::{BinKind, Instance, ItemType, Pattern};
 use super::relaxation::Relaxation;
 use super::solve::{Solved, solve};
-use super::{Meter, exact, refine};
-use crate::Guards;
+use super::{exact, refine};
 use crate::model::{Cluster, HostPort, Node, Pod, PodSpec, Template};
 use crate::problem::{Problem, Scope};
+use crate::search::Budget;
 use crate::state::State;
+use crate::{Guards, Options};
 
-fn meter() -> Meter<'static> {
-    Meter::new(300_000_000, None, None)
+fn work(amount: u64) -> Budget<'static> {
+    static OPTIONS: LazyLock<Options> = LazyLock::new(Options::default);
+    Budget::new(&OPTIONS, Instant::now()).with_work(amount)
+}
+
+fn budget() -> Budget<'static> {
+    work(300_000_000)
 }
 
 /// Equal bins, and a start with one item in each.
@@ -35,36 +41,38 @@ fn triplets(bins: usize) -> (Instance, Vec<Pattern>) {
     plain(&[100; 3], sizes)
 }
 
-fn run((instance, start): &(Instance, Vec<Pattern>), meter: &mut Meter) -> Solved {
-    let solved = solve(instance, start.clone(), &mut Rng::with_seed(1), meter);
+fn run((instance, start): &(Instance, Vec<Pattern>), budget: &mut Budget) -> Solved {
+    let solved = solve(instance, start.clone(), &mut Rng::with_seed(1), budget);
     assert!(instance.accepts(&solved.packing));
     solved
 }
 
 #[test]
 fn finds_and_proves_a_packing_without_slack() {
-    let solved = run(&triplets(30), &mut meter());
+    let solved = run(&triplets(30), &mut budget());
     assert_eq!((solved.packing.len(), solved.bound), (30, 30));
 }
 
 #[test]
 fn the_bound_beats_the_volume() {
-    let solved = run(&plain(&[100], (34..46).map(|size| vec![size]).collect()), &mut meter());
+    let solved = run(&plain(&[100], (34..46).map(|size| vec![size]).collect()), &mut budget());
     assert_eq!((solved.packing.len(), solved.bound), (6, 6));
 }
 
 #[test]
 fn the_same_work_gives_the_same_packing() {
-    let packing = || run(&triplets(40), &mut Meter::new(5_000_000, None, None)).packing;
+    let packing = || run(&triplets(40), &mut work(5_000_000)).packing;
     assert_eq!(packing(), packing());
 }
 
 #[test]
 fn any_stop_keeps_the_start() {
-    let (problem, interrupt) = (triplets(10), AtomicBool::new(true));
-    let late = Meter::new(u64::MAX, Some(Instant::now()), None);
-    for mut meter in [Meter::new(0, None, None), late, Meter::new(u64::MAX, None, Some(&interrupt))] {
-        assert_eq!(run(&problem, &mut meter).packing, problem.1);
+    let problem = triplets(10);
+    let late = Options { time_limit: Some(Duration::ZERO), ..Options::default() };
+    let interrupted = Options { interrupt: Some(Arc::new(true.into())), ..Options::default() };
+    for mut budget in [work(0), Budget::new(&late, Instant::now()), Budget::new(&interrupted, Instant::now())]
+    {
+        assert_eq!(run(&problem, &mut budget).packing, problem.1);
     }
 }
 
@@ -73,10 +81,10 @@ fn the_integer_program_picks_the_cheapest_cover_or_none() {
     let (instance, mut patterns) = plain(&[10], [6, 5, 5, 4].map(|size| vec![size]).to_vec());
     patterns.extend([[1, 3], [0, 3], [1, 2]].map(|items| Pattern::new(0, items)));
     let lp = Relaxation::new(&instance);
-    let bins = exact::cover(&lp, &patterns, 3, &mut meter()).unwrap();
+    let bins = exact::cover(&lp, &patterns, 3, &mut budget()).unwrap();
     assert!(bins.len() == 2 && instance.accepts(&bins));
-    assert_eq!(exact::cover(&lp, &patterns, 1, &mut meter()), None);
-    assert_eq!(exact::cover(&lp, &patterns[..2], 9, &mut meter()), None);
+    assert_eq!(exact::cover(&lp, &patterns, 1, &mut budget()), None);
+    assert_eq!(exact::cover(&lp, &patterns[..2], 9, &mut budget()), None);
 }
 
 /// Tries every bin for every item, keeping the cheapest and the dearest packing.
@@ -137,7 +145,7 @@ fn tiny_mixed_instances_reach_brute_force_and_are_never_bounded_above_it() {
         let mut found = Vec::new();
         extremes(&instance, &items, &mut bins, &mut found);
         let [cheapest, dearest] = &found[..] else { continue };
-        let solved = run(&(instance.clone(), dearest.clone()), &mut meter());
+        let solved = run(&(instance.clone(), dearest.clone()), &mut budget());
         assert!(solved.bound <= instance.cost(cheapest), "seed {seed}");
         assert_eq!(instance.cost(&solved.packing), instance.cost(cheapest), "seed {seed}");
         compared += 1;
@@ -160,7 +168,7 @@ fn refined(cpus: [u64; 4], with_port: usize) -> (usize, u64) {
     let problem = Problem::new(&cluster, &Guards::default(), Scope::Pending).unwrap();
     let mut state = State::new(&problem);
     cluster.pending().for_each(|pod| state.place(pod, pod.index()));
-    let bound = refine(&mut state, &|_| 1, 1, &mut meter());
+    let bound = refine(&mut state, &|_| 1, 1, &mut budget());
     assert!(cluster.pending().all(|pod| state.node_of(pod).is_some()));
     (state.books.nodes_used, bound)
 }

@@ -1,7 +1,7 @@
 //! When to stop.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::Options;
 
@@ -40,13 +40,22 @@ impl<'a> Budget<'a> {
     /// How much has gone of the work or of the time that `start` had, whichever is more.
     pub(crate) fn share_spent_since(&self, start: &Self) -> f64 {
         let by_time = self.deadline.map_or(0.0, |end| {
-            self.started.elapsed().div_duration_f64(end.saturating_duration_since(self.started))
+            start.started.elapsed().div_duration_f64(end.saturating_duration_since(start.started))
         });
         by_time.max(1.0 - self.left as f64 / start.left as f64).min(1.0)
     }
 
-    pub(crate) fn meter(&self) -> crate::ilp::Meter<'a> {
-        crate::ilp::Meter::new(self.left, self.deadline, self.interrupt)
+    /// Runs a task on one of `parts` equal shares of the work and time that are left.
+    pub(crate) fn share<T>(&mut self, parts: u32, task: impl FnOnce(&mut Self) -> T) -> T {
+        let work = self.left / u64::from(parts);
+        let mut share = self.with_time_share(1.0 / f64::from(parts)).with_work(work);
+        let result = task(&mut share);
+        self.spend(work - share.left);
+        result
+    }
+
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|end| end.saturating_duration_since(Instant::now()))
     }
 
     pub(crate) fn left(&self) -> u64 {
@@ -63,6 +72,11 @@ impl<'a> Budget<'a> {
             self.left = if self.is_cut_short() { 0 } else { self.left };
         }
         self.left > 0
+    }
+
+    /// [`Self::spend`], for callers that stop by `?`.
+    pub(crate) fn charge(&mut self, work: u64) -> Option<()> {
+        self.spend(work).then_some(())
     }
 
     pub(crate) fn is_cut_short(&self) -> bool {

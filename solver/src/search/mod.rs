@@ -147,7 +147,7 @@ impl<'a> Search<'_, 'a> {
 
     fn refine(&mut self, budget: &Budget) {
         let aim = self.context.aim;
-        let bound = ilp::refine(self.state, &|node| aim.price(node), self.rng.u64(..), &mut budget.meter());
+        let bound = ilp::refine(self.state, &|node| aim.price(node), self.rng.u64(..), &mut budget.clone());
         self.proof.objective = self.proof.objective.max(bound.into());
         if aim.objective == Objective::Pack {
             self.proof.nodes = self.proof.objective as usize;
