@@ -1,0 +1,218 @@
+//! Makes each distinct spec, template and shape once.
+//!
+//! Layers are shared by value, so the cluster does not depend on which thread parsed which pod.
+//! The addresses of parts only serve to skip work.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use stowage_solver::model::{
+    AffinityTerm, Amounts, CardRequest, CardShare, Cluster, Origin, Owner, OwnerKind, PodSpec, PodVolume,
+    Shape, ShapeId, Template, TemplateId, Text,
+};
+
+use super::gangs::{Gangs, Unit};
+use super::quotas::Quotas;
+use super::spec::{self, Draft};
+use super::{Catalog, Owners, Standing, Warnings, admission};
+use crate::ReadOptions;
+use crate::kube::cards::{CardDialect, OPENB_MILLI};
+use crate::kube::pod::{Size, owner_kind};
+use crate::kube::{PodEntry, PodParts, model};
+
+/// What a controller adds to its template.
+#[derive(Default)]
+pub(super) struct Additions {
+    pub(super) origin: Option<Origin>,
+    pub(super) owner: Option<Owner>,
+    pub(super) labels: Vec<(Text, Text)>,
+    pub(super) node: Option<Text>,
+    pub(super) anti_affinity: Option<AffinityTerm>,
+    pub(super) volumes: Vec<(Text, PodVolume)>,
+    pub(super) unit: Option<Unit>,
+}
+
+/// The addresses of a pod's metadata and rules, its standing, and whether it is new.
+type Identity = (usize, usize, Standing, bool);
+/// What a pod's size adds to its template: a memory limit, cards, and a refusal.
+type SizeRules = (Option<u64>, Vec<CardRequest>, Option<String>);
+
+pub(super) struct Layers<'a> {
+    pub(super) catalog: &'a Catalog<'a>,
+    owners: &'a Owners<'a>,
+    quotas: Quotas<'a>,
+    gangs: Gangs<'a>,
+    specs: FxHashSet<Arc<PodSpec>>,
+    templates: IndexSet<Template, FxBuildHasher>,
+    shapes: IndexSet<Shape, FxBuildHasher>,
+    known_templates: FxHashMap<(Identity, SizeRules), TemplateId>,
+    known_shapes: FxHashMap<(Identity, usize), ShapeId>,
+    warnings: Warnings,
+    /// Shapes with a size in thousandths of a byte.
+    in_millibytes: FxHashSet<ShapeId>,
+}
+
+impl<'a> Layers<'a> {
+    pub(super) fn new(
+        catalog: &'a Catalog,
+        owners: &'a Owners,
+        quotas: Quotas<'a>,
+        options: &ReadOptions,
+    ) -> Self {
+        Self {
+            catalog,
+            owners,
+            quotas,
+            gangs: Gangs::new(catalog, options.gang),
+            specs: Default::default(),
+            templates: Default::default(),
+            shapes: Default::default(),
+            known_templates: Default::default(),
+            known_shapes: Default::default(),
+            warnings: Default::default(),
+            in_millibytes: Default::default(),
+        }
+    }
+
+    pub(super) fn shape_of(&mut self, pod: &PodEntry) -> ShapeId {
+        let (parts, standing) = (&pod.parts, Standing::of(pod));
+        let identity = (Arc::as_ptr(&parts.meta).addr(), Arc::as_ptr(&parts.rules).addr(), standing, pod.new);
+        let key = (identity, Arc::as_ptr(&parts.size).addr());
+        if let Some(&shape) = self.known_shapes.get(&key) {
+            return shape;
+        }
+        let shape = self.shape(parts, standing, |layers, size, refusal| {
+            let key = (identity, (size.lowest_memory_limit, size.cards.clone(), refusal.clone()));
+            layers.known_templates.get(&key).copied().unwrap_or_else(|| {
+                let unit = layers.owners.unit_of(&parts.meta, pod.new);
+                let template = layers.template(
+                    parts,
+                    size,
+                    standing,
+                    Additions { unit, ..Additions::default() },
+                    refusal,
+                );
+                *layers.known_templates.entry(key).or_insert(template)
+            })
+        });
+        self.known_shapes.insert(key, shape);
+        shape
+    }
+
+    /// The shape of the pods that a controller makes from a template.
+    pub(super) fn planned_shape(&mut self, parts: &PodParts, additions: Additions) -> ShapeId {
+        let standing = Standing::Manifest;
+        self.shape(parts, standing, |layers, size, refusal| {
+            layers.template(parts, size, standing, additions, refusal)
+        })
+    }
+
+    fn shape(
+        &mut self,
+        parts: &PodParts,
+        standing: Standing,
+        template: impl FnOnce(&mut Self, &Size, Option<String>) -> TemplateId,
+    ) -> ShapeId {
+        let admitted =
+            (standing == Standing::Manifest).then(|| admission::resize(parts, self.catalog)).flatten();
+        let (resources, refusal) =
+            admitted.map_or((None, None), |(resources, refusal)| (Some(resources), refusal));
+        let resized = resources.as_ref().map(|resources| resources.size());
+        let size = resized.as_ref().unwrap_or(&parts.size);
+        let bill = self.quotas.bill(parts, resources, size, standing);
+        let template = template(self, size, refusal.or_else(|| bill.refusal.clone()));
+        let mut requests = size.requests.clone();
+        if let (Some(CardDialect::Openb), CardShare::Millionths(share)) =
+            (parts.meta.cards.dialect, parts.meta.cards.request.share)
+        {
+            requests.set(OPENB_MILLI, u64::from(parts.meta.cards.request.count) * u64::from(share / 1000));
+        }
+        let charges = self.quotas.charges(bill, &self.templates[template.index()].spec);
+        let shape = self.add_shape(model!(Shape { template, requests, charges }));
+        if parts.size.has_millibytes {
+            self.in_millibytes.insert(shape);
+        }
+        shape
+    }
+
+    fn template(
+        &mut self,
+        parts: &PodParts,
+        size: &Size,
+        standing: Standing,
+        additions: Additions,
+        refusal: Option<String>,
+    ) -> TemplateId {
+        let (meta, rules) = (&**parts.meta, &**parts.rules);
+        let mut labels = meta.labels.clone();
+        additions.labels.into_iter().for_each(|(key, value)| labels.set(key, value));
+        let mut spec = Draft { meta, rules, size, labels: &labels, volumes: &additions.volumes, standing }
+            .spec(self.catalog);
+        admission::admit(&mut spec, rules, standing, self.catalog, &mut self.warnings);
+        spec.blocked = refusal.map(Text::from).or(spec.blocked.take());
+        spec.pod_anti_affinity.extend(additions.anti_affinity);
+        additions.node.iter().for_each(|node| spec::pin(&mut spec, node));
+        let owner = match &meta.owner {
+            Some((kind, name)) if !meta.mirror || **kind == *"Node" => {
+                Some(Owner::new(owner_kind(kind), name.clone()))
+            }
+            _ if meta.mirror => Some(Owner::new(OwnerKind::Node, "")),
+            _ => None,
+        };
+        let mut template = model!(Template {
+            namespace: meta.namespace.clone(),
+            owner: additions.owner.or(owner),
+            origin: additions.origin
+        });
+        if !template.belongs_to_node() {
+            template.gang = self.gangs.membership(meta, rules, &labels, additions.unit.as_ref(), standing);
+        } else if standing == Standing::Running {
+            spec::unpin(&mut spec);
+        }
+        template.labels = labels;
+        self.add_template(template, spec)
+    }
+
+    /// A shape like another, with some changes, and charged to no quota.
+    pub(super) fn amend(
+        &mut self,
+        shape: ShapeId,
+        change: impl FnOnce(&mut Amounts, &mut PodSpec),
+    ) -> ShapeId {
+        let Shape { template, mut requests, .. } = self.shapes[shape.index()].clone();
+        let template = self.templates[template.index()].clone();
+        let mut spec = (*template.spec).clone();
+        change(&mut requests, &mut spec);
+        let template = self.add_template(template, spec);
+        self.add_shape(model!(Shape { template, requests }))
+    }
+
+    fn add_template(&mut self, mut template: Template, spec: PodSpec) -> TemplateId {
+        template.spec = self.specs.get(&spec).cloned().unwrap_or_else(|| {
+            let spec = Arc::new(spec);
+            self.specs.insert(spec.clone());
+            spec
+        });
+        TemplateId::new(self.templates.insert_full(template).0)
+    }
+
+    fn add_shape(&mut self, shape: Shape) -> ShapeId {
+        ShapeId::new(self.shapes.insert_full(shape).0)
+    }
+
+    pub(super) fn finish(self, cluster: &mut Cluster, warnings: &mut Warnings) {
+        cluster.templates = self.templates.into_iter().collect();
+        cluster.shapes = self.shapes.into_iter().collect();
+        cluster.quotas = self.quotas.into_list();
+        cluster.gangs = self.gangs.finish(cluster, warnings);
+        warnings.take_causes(self.warnings);
+        if self.in_millibytes.is_empty() {
+            return;
+        }
+        for pod in cluster.pods.iter().filter(|pod| self.in_millibytes.contains(&pod.shape)) {
+            let cause = "memory or storage is written with `m`, which means thousandths of a byte: for 512m, write 512Mi";
+            warnings.about("millibytes", cause, &pod.name);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! What has been read, before objects are resolved against each other.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use stowage_solver::model::Text;
+
+use super::pod::{Meta, Rules, Size};
+use super::{Body, Kind};
+use crate::{Error, ErrorKind, limits};
+
+/// In input order, repeats included.
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub(crate) pods: Vec<PodEntry>,
+    pub(crate) objects: Vec<Object>,
+    pub(crate) notes: Vec<Note>,
+    /// The input was cluster data, even if none of it was needed.
+    pub(crate) recognised: bool,
+}
+
+impl Batch {
+    pub(crate) fn append(&mut self, mut more: Self, file: &str) -> Result<(), Error> {
+        let pods = ("pods", self.pods.len() + more.pods.len(), limits::PODS);
+        let others = self.objects.len() + more.objects.len() + self.notes.len() + more.notes.len();
+        for (what, count, limit) in [pods, ("objects other than pods", others, limits::OBJECTS)] {
+            if count > limit {
+                return Err(Error::new(
+                    ErrorKind::Limit,
+                    file,
+                    format!("the input is limited to {limit} {what}"),
+                ));
+            }
+        }
+        if self.pods.is_empty() {
+            std::mem::swap(&mut self.pods, &mut more.pods);
+        }
+        self.pods.append(&mut more.pods);
+        self.objects.append(&mut more.objects);
+        self.notes.append(&mut more.notes);
+        self.recognised |= more.recognised;
+        Ok(())
+    }
+
+    /// Notes the tool that wrote the input.
+    pub(crate) fn came_from(&mut self, tool: &str) {
+        if !self.notes.iter().any(|note| *note.code == *tool) {
+            self.notes.push(Note::new(tool, ""));
+        }
+    }
+
+    /// Makes the pods and workloads copies that are yet to be created.
+    pub(crate) fn mark_new(&mut self) {
+        for pod in &mut self.pods {
+            (pod.new, pod.stage, pod.terminating) = (true, Stage::Manifest, false);
+            (pod.node, pod.uid, pod.started) = (None, None, None);
+        }
+        self.objects.iter_mut().for_each(|object| object.new = true);
+    }
+}
+
+/// A warning about the input itself.
+pub(crate) struct Note {
+    pub(crate) code: Text,
+    pub(crate) message: String,
+}
+
+impl Note {
+    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into() }
+    }
+}
+
+/// Anything but a pod.
+pub(crate) struct Object {
+    pub(crate) kind: &'static Kind,
+    /// Empty for a kind that has none.
+    pub(crate) namespace: Text,
+    pub(crate) name: Text,
+    pub(crate) json: Box<[u8]>,
+    pub(crate) body: Body,
+    /// It was an item of a list, and so most likely came with a dump.
+    pub(crate) listed: bool,
+    /// It was pieced together from another system's view, and gives way to the real object.
+    pub(crate) secondhand: bool,
+    pub(crate) new: bool,
+}
+
+impl Object {
+    pub(crate) fn is_workload(&self) -> bool {
+        matches!(self.body, Body::Workload(_) | Body::TrainJob)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// No API server has seen it, so admission is still to come.
+    Manifest,
+    Created,
+    Finished,
+}
+
+/// What is a pod's own. The rest it shares with its like.
+#[derive(Clone)]
+pub(crate) struct PodEntry {
+    pub(crate) name: Text,
+    pub(crate) uid: Option<Text>,
+    pub(crate) node: Option<Text>,
+    pub(crate) parts: PodParts,
+    pub(crate) started: Option<u32>,
+    pub(crate) stage: Stage,
+    pub(crate) terminating: bool,
+    pub(crate) secondhand: bool,
+    pub(crate) new: bool,
+}
+
+impl PodEntry {
+    pub(crate) fn namespace(&self) -> &Text {
+        &self.parts.meta.namespace
+    }
+}
+
+/// Three parts, because pods often differ in just one: an index label, a claim's name, a request.
+#[derive(Clone)]
+pub(crate) struct PodParts {
+    pub(crate) meta: Arc<Part<Meta>>,
+    pub(crate) rules: Arc<Part<Rules>>,
+    pub(crate) size: Arc<Part<Size>>,
+}
+
+/// A parsed value and the slim JSON that it came from.
+pub(crate) struct Part<T> {
+    pub(crate) json: Arc<[u8]>,
+    pub(super) value: T,
+}
+
+impl<T> Deref for Part<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}

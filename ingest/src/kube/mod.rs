@@ -1,0 +1,34 @@
+//! Each kind of object, read on its own. What needs another object is left to `build`.
+
+mod batch;
+pub(crate) mod cards;
+mod context;
+pub(crate) mod devices;
+mod dispatch;
+pub(crate) mod groups;
+mod kinds;
+pub(crate) mod node;
+pub(crate) mod pod;
+pub(crate) mod policy;
+mod selectors;
+pub(crate) mod storage;
+pub(crate) mod usage;
+pub(crate) mod workloads;
+pub(crate) mod yunikorn;
+
+pub(crate) use batch::{Batch, Note, Object, Part, PodEntry, PodParts, Stage};
+pub(crate) use context::{Context, PodPart};
+pub(crate) use dispatch::ListType;
+pub(crate) use kinds::{Body, Kind, kind, kinds_called};
+
+/// Builds a value of a model type, which cannot be written as a literal outside the solver.
+macro_rules! model {
+    ($type:ty { $($field:ident $(: $value:expr)?),* $(,)? }) => {{
+        let mut built = <$type>::default();
+        $(built.$field = $crate::kube::model!(@value $field $($value)?);)*
+        built
+    }};
+    (@value $field:ident) => { $field };
+    (@value $field:ident $value:expr) => { $value };
+}
+pub(crate) use model;

@@ -1,0 +1,112 @@
+//! A pod's namespace, labels, owner and annotations.
+
+use stowage_solver::model::{Labels, OwnerKind, Text};
+
+use crate::json::{Keep, Value, keep};
+use crate::kube::Context;
+use crate::kube::cards::{self, CardHints};
+use crate::kube::context::{Cache, PodPart};
+use crate::kube::groups::{self, GroupHints};
+
+const MIRROR: &str = "kubernetes.io/config.mirror";
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+const DO_NOT_EVICT: &str = "karpenter.sh/do-not-evict";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
+const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
+
+pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(|key| {
+    [MIRROR, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT, SAFE_VOLUMES, PREFER_NO_EVICTION, EVICT]
+        .contains(&key)
+        || groups::is_annotation(key)
+        || cards::is_annotation(key)
+});
+
+pub(crate) struct Meta {
+    pub(crate) namespace: Text,
+    pub(crate) labels: Labels,
+    /// The controller's kind and name.
+    pub(crate) owner: Option<(Text, Text)>,
+    pub(crate) mirror: bool,
+    /// The annotation, and the seconds after the pod's start for which it holds.
+    pub(crate) opt_out: Option<(Text, Option<u32>)>,
+    pub(crate) safe_to_evict: bool,
+    /// Local volumes that may be lost.
+    pub(crate) expendable_volumes: Vec<Text>,
+    pub(crate) group: GroupHints,
+    pub(crate) cards: CardHints,
+}
+
+impl PodPart for Meta {
+    const KEEP: Keep = keep! {
+        metadata { namespace, labels, annotations: ANNOTATIONS, ownerReferences { kind, name, controller } }
+    };
+
+    fn parse(pod: Value, context: &mut Context) -> Self {
+        let metadata = pod.get("metadata");
+        let annotations = metadata.get("annotations");
+        Self {
+            namespace: context.namespace.clone(),
+            labels: context.labels(metadata.get("labels")),
+            owner: controller(metadata, context),
+            mirror: annotations.label(MIRROR).is_set(),
+            opt_out: opt_out(annotations).map(|(key, seconds)| (context.intern(key), seconds)),
+            safe_to_evict: annotations.label(SAFE_TO_EVICT).str() == "true"
+                || annotations.label(EVICT).is_set(),
+            expendable_volumes: context.split(annotations.label(SAFE_VOLUMES), ','),
+            group: groups::hints(metadata, context),
+            cards: cards::hints(annotations, context),
+        }
+    }
+
+    fn cache(context: &mut Context) -> &mut Cache<Self> {
+        &mut context.metas
+    }
+
+    fn suits(&self, namespace: &str) -> bool {
+        *self.namespace == *namespace
+    }
+}
+
+pub(in crate::kube) fn controller(metadata: Value, context: &mut Context) -> Option<(Text, Text)> {
+    let owners = metadata.get("ownerReferences").items();
+    // Dumps made by hand often leave the flag out.
+    let implied = |owner: &Value| {
+        !owner.get("controller").is_set() && owner_kind(&owner.get("kind").str()) != OwnerKind::Other
+    };
+    let owner = owners
+        .clone()
+        .find(|owner| owner.get("controller").is_true())
+        .or_else(|| owners.clone().find(implied))?;
+    Some((context.text(owner.get("kind")), context.text(owner.get("name"))))
+}
+
+pub(crate) fn owner_kind(kind: &str) -> OwnerKind {
+    match kind {
+        "ReplicaSet" | "ReplicationController" | "Deployment" | "DeploymentConfig" => OwnerKind::ReplicaSet,
+        "StatefulSet" | "LeaderWorkerSet" => OwnerKind::StatefulSet,
+        "DaemonSet" => OwnerKind::DaemonSet,
+        "Node" => OwnerKind::Node,
+        // Spark's executors are owned by their driver pod.
+        "JobSet" | "SparkApplication" | "Pod" | "Workflow" | "TaskRun" | "Build" => OwnerKind::Job,
+        _ if kind.ends_with("Job") => OwnerKind::Job,
+        _ => OwnerKind::Other,
+    }
+}
+
+fn opt_out(annotations: Value) -> Option<(&'static str, Option<u32>)> {
+    let protection = annotations.label(DO_NOT_DISRUPT).str();
+    let lasting = [
+        (DO_NOT_DISRUPT, protection == "true"),
+        (DO_NOT_EVICT, annotations.label(DO_NOT_EVICT).str() == "true"),
+        (SAFE_TO_EVICT, annotations.label(SAFE_TO_EVICT).str() == "false"),
+        (PREFER_NO_EVICTION, annotations.label(PREFER_NO_EVICTION).is_set()),
+    ];
+    let for_a_while = || {
+        let duration =
+            Some(&protection).filter(|text| !text.is_empty())?.parse::<jiff::SignedDuration>().ok()?;
+        Some((DO_NOT_DISRUPT, Some(duration.as_secs().clamp(0, u32::MAX.into()) as u32)))
+    };
+    lasting.into_iter().find(|&(_, set)| set).map(|(key, _)| (key, None)).or_else(for_a_while)
+}

@@ -1,0 +1,271 @@
+//! Volumes, claims, storage classes and the CSI objects.
+
+use stowage_solver::model::{
+    AccessModes, Claim, ClaimRequest, InlineDisk, Operator, PersistentVolume, PodVolume, Requirement,
+    Selector, StorageCapacity, StorageClass, Text,
+};
+
+use super::pod::Volume;
+use super::{Body, Context, model};
+use crate::json::{Keep, Value, keep};
+
+const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
+const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+const IS_DEFAULT: [&str; 2] =
+    ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
+
+/// In-tree types that have migrated to CSI: the field, the field of the disk's id, and the driver.
+const MIGRATED: [(&str, &str, &str); 6] = [
+    ("awsElasticBlockStore", "volumeID", "ebs.csi.aws.com"),
+    ("gcePersistentDisk", "pdName", "pd.csi.storage.gke.io"),
+    ("azureDisk", "diskURI", "disk.csi.azure.com"),
+    ("cinder", "volumeID", "cinder.csi.openstack.org"),
+    ("vsphereVolume", "volumePath", "csi.vsphere.vmware.com"),
+    ("portworxVolume", "volumeID", "pxd.portworx.com"),
+];
+
+const METADATA: Keep = keep! {
+    name, uid, labels, creationTimestamp, deletionTimestamp, ownerReferences { uid, controller },
+    annotations: Keep::Keys(|key| [BETA_CLASS, BIND_COMPLETED, SELECTED_NODE].contains(&key) || IS_DEFAULT.contains(&key)),
+};
+pub(super) const CLAIM: Keep = keep! {
+    metadata: METADATA,
+    spec { storageClassName, accessModes, resources, volumeMode, selector, volumeAttributesClassName, volumeName },
+    status { phase },
+};
+pub(super) const POD_VOLUMES: Keep = Keep::Where(
+    bears_on_placement,
+    &keep! {
+        name, persistentVolumeClaim { claimName }, ephemeral { volumeClaimTemplate: CLAIM },
+        hostPath {}, emptyDir { medium }, image { reference },
+        awsElasticBlockStore, gcePersistentDisk, azureDisk, cinder, vsphereVolume, portworxVolume,
+        iscsi { iqn, readOnly }, rbd { monitors, pool, image, readOnly },
+    },
+);
+pub(super) const VOLUME: Keep = keep! {
+    metadata: METADATA,
+    spec {
+        storageClassName, capacity, accessModes, volumeMode, volumeAttributesClassName, nodeAffinity,
+        claimRef { namespace, name, uid }, csi { driver, volumeHandle }, local {}, hostPath {},
+        awsElasticBlockStore, gcePersistentDisk, azureDisk, cinder, vsphereVolume, portworxVolume,
+    },
+    status { phase },
+};
+pub(super) const CLASS: Keep =
+    keep! { metadata: METADATA, provisioner, volumeBindingMode, allowedTopologies };
+pub(super) const CAPACITY: Keep = keep! { storageClassName, nodeTopology, capacity, maximumVolumeSize };
+pub(super) const ATTACHMENT: Keep = keep! { spec { attacher, nodeName, source { persistentVolumeName } } };
+
+/// Whether a claim leaves its class to admission.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Class {
+    Given,
+    Default,
+}
+
+/// Set for a default class. Of several, the newest wins.
+pub(crate) type DefaultRank = Option<u32>;
+
+#[derive(Clone)]
+pub(crate) struct ClaimTemplate {
+    pub(crate) request: ClaimRequest,
+    pub(crate) class: Class,
+}
+
+pub(crate) struct AttachmentInfo {
+    pub(crate) node: Text,
+    pub(crate) driver: Text,
+    pub(crate) volume: Option<Text>,
+}
+
+/// Others, such as the token volume whose name differs in every pod, must not tell pods apart.
+fn bears_on_placement(volume: Value) -> bool {
+    let idle: [&[u8]; 5] =
+        [b"\"name\"", b"\"projected\"", b"\"configMap\"", b"\"secret\"", b"\"downwardAPI\""];
+    volume.pairs().any(|(key, _)| !idle.contains(&key.raw()))
+}
+
+pub(super) fn pod_volumes(list: Value, context: &mut Context) -> Vec<(Text, Volume)> {
+    let mut volumes = Vec::new();
+    for volume in list.items() {
+        let name = context.text(volume.get("name"));
+        let mut add = |read| volumes.push((name.clone(), read));
+        if let Some(claim) = volume.get("persistentVolumeClaim").if_set() {
+            add(Volume::Known(PodVolume::Claim(context.text(claim.get("claimName")))));
+        } else if let Some(ephemeral) = volume.get("ephemeral").if_set() {
+            add(Volume::Ephemeral(claim_template(ephemeral.get("volumeClaimTemplate"), context)));
+        } else if let Some(directory) = volume.get("emptyDir").or(volume.get("hostPath")).if_set() {
+            if directory.get("medium").str().is_empty() {
+                add(Volume::Local);
+            }
+        } else {
+            inline_disks(volume).into_iter().for_each(|disk| add(Volume::Known(PodVolume::Inline(disk))));
+        }
+    }
+    volumes
+}
+
+fn inline_disks(volume: Value) -> Vec<InlineDisk> {
+    let read_only = |source: Value| source.get("readOnly").is_true();
+    let plain = |id: String, source| model!(InlineDisk { id: id.into(), shareable: read_only(source) });
+    if let Some((field, driver, handle)) = migrated(volume) {
+        let shareable = match field {
+            "awsElasticBlockStore" => false,
+            "gcePersistentDisk" => read_only(volume.get(field)),
+            _ => true,
+        };
+        vec![model!(InlineDisk {
+            id: format!("{field}/{handle}").into(),
+            shareable,
+            driver: Some(driver),
+            handle
+        })]
+    } else if let Some(iscsi) = volume.get("iscsi").if_set() {
+        vec![plain(format!("iscsi/{}", iscsi.get("iqn").str()), iscsi)]
+    } else {
+        // Two uses of an image clash if they have a monitor in common.
+        let rbd = volume.get("rbd");
+        let (pool, image) =
+            (rbd.get("pool").if_set().map_or("rbd".into(), Value::str), rbd.get("image").str());
+        rbd.get("monitors")
+            .items()
+            .map(|monitor| plain(format!("rbd/{}/{pool}/{image}", monitor.str()), rbd))
+            .collect()
+    }
+}
+
+/// The field, the CSI driver and the handle of an in-tree disk.
+fn migrated(source: Value) -> Option<(&'static str, Text, Text)> {
+    let (field, id, driver) = MIGRATED.into_iter().find(|(field, ..)| source.get(field).is_set())?;
+    let id = source.get(field).get(id).str();
+    let handle = if id.starts_with("aws://") { id.rsplit('/').next().unwrap_or_default() } else { &id };
+    Some((field, driver.into(), handle.into()))
+}
+
+fn access_modes(spec: Value) -> AccessModes {
+    let has = |mode| spec.get("accessModes").items().any(|listed| listed.str() == mode);
+    model!(AccessModes {
+        read_write_once: has("ReadWriteOnce"),
+        read_only_many: has("ReadOnlyMany"),
+        read_write_many: has("ReadWriteMany"),
+        read_write_once_pod: has("ReadWriteOncePod"),
+    })
+}
+
+fn class_name(object: Value) -> Value {
+    object.path("metadata.annotations").label(BETA_CLASS).or(object.path("spec.storageClassName"))
+}
+
+pub(super) fn claim_template(claim: Value, context: &mut Context) -> ClaimTemplate {
+    let spec = claim.get("spec");
+    let request = model!(ClaimRequest {
+        class: context.text(class_name(claim)),
+        bytes: spec.path("resources.requests.storage").quantity().unwrap_or(0),
+        modes: access_modes(spec),
+        block: spec.get("volumeMode").str() == "Block",
+        selector: context.selector(spec.get("selector")).unwrap_or_default(),
+        attributes_class: context.text(spec.get("volumeAttributesClassName")),
+    });
+    ClaimTemplate { request, class: if class_name(claim).is_set() { Class::Given } else { Class::Default } }
+}
+
+pub(super) fn claim(object: Value, context: &mut Context) -> Body {
+    let (metadata, phase) = (object.get("metadata"), object.path("status.phase").str());
+    let ClaimTemplate { request, class } = claim_template(object, context);
+    let owner = metadata.get("ownerReferences").items().find(|owner| owner.get("controller").is_true());
+    let claim = model!(Claim {
+        uid: context.some_text(metadata.get("uid")),
+        request,
+        volume_name: context.some_text(object.path("spec.volumeName")),
+        bind_completed: metadata.get("annotations").label(BIND_COMPLETED).is_set(),
+        lost: phase == "Lost",
+        terminating: metadata.get("deletionTimestamp").is_set(),
+        selected_node: context.some_text(metadata.get("annotations").label(SELECTED_NODE)),
+        owner_uid: owner.and_then(|owner| context.some_text(owner.get("uid"))),
+    });
+    let admitted = claim.uid.is_some() || !phase.is_empty();
+    Body::Claim(Box::new((claim, if admitted { Class::Given } else { class })))
+}
+
+pub(super) fn volume(object: Value, context: &mut Context) -> Body {
+    let (metadata, spec) = (object.get("metadata"), object.get("spec"));
+    let in_tree = migrated(spec).map(|(_, driver, handle)| (driver, handle));
+    let csi = spec
+        .get("csi")
+        .if_set()
+        .map(|csi| (context.text(csi.get("driver")), context.text(csi.get("volumeHandle"))));
+    let claim = spec.get("claimRef").if_set().map(|claim| {
+        (
+            context.text(claim.get("namespace")),
+            context.text(claim.get("name")),
+            context.some_text(claim.get("uid")),
+        )
+    });
+    Body::Volume(Box::new(model!(PersistentVolume {
+        labels: context.labels(metadata.get("labels")),
+        class: context.text(class_name(object)),
+        bytes: spec.path("capacity.storage").quantity().unwrap_or(0),
+        modes: access_modes(spec),
+        block: spec.get("volumeMode").str() == "Block",
+        attributes_class: context.text(spec.get("volumeAttributesClassName")),
+        node_affinity: context.node_selector(spec.path("nodeAffinity.required")),
+        claim,
+        // A manifest has no phase, and becomes available as soon as it is created.
+        available: matches!(&*object.path("status.phase").str(), "Available" | ""),
+        terminating: metadata.get("deletionTimestamp").is_set(),
+        migrated: in_tree.is_some(),
+        csi: csi.or(in_tree),
+        node_local: spec.get("local").or(spec.get("hostPath")).is_set(),
+    })))
+}
+
+pub(super) fn class(object: Value, context: &mut Context) -> Body {
+    let metadata = object.get("metadata");
+    let topology = |term: Value| {
+        let test = |test: Value| {
+            Requirement::new(context.text(test.get("key")), Operator::In, context.texts(test.get("values")))
+        };
+        let selector: Selector = term.get("matchLabelExpressions").items().map(test).collect();
+        if selector.requirements.is_empty() { Selector::nothing() } else { selector }
+    };
+    let class = model!(StorageClass {
+        allowed_topologies: object.get("allowedTopologies").items().map(topology).collect(),
+        provisioner: context.text(object.get("provisioner")),
+        waits_for_first_consumer: object.get("volumeBindingMode").str() == "WaitForFirstConsumer",
+    });
+    let is_default = IS_DEFAULT.iter().any(|key| metadata.get("annotations").label(key).str() == "true");
+    Body::StorageClass(
+        Box::new(class),
+        is_default.then(|| metadata.get("creationTimestamp").time().unwrap_or(u32::MAX)),
+    )
+}
+
+pub(super) fn capacity(object: Value, context: &mut Context) -> Body {
+    let largest = object.get("maximumVolumeSize").or(object.get("capacity")).quantity();
+    Body::StorageCapacity(largest.map(|largest_volume| {
+        Box::new(model!(StorageCapacity {
+            class: context.text(object.get("storageClassName")),
+            nodes: context.selector_or_nothing(object.get("nodeTopology")),
+            largest_volume,
+        }))
+    }))
+}
+
+pub(super) fn driver(object: Value, _: &mut Context) -> Body {
+    Body::CsiDriver { publishes_capacity: object.path("spec.storageCapacity").is_true() }
+}
+
+pub(super) fn attach_limits(object: Value, context: &mut Context) -> Body {
+    let limit =
+        |driver: Value| Some((context.text(driver.get("name")), driver.path("allocatable.count").count()?));
+    Body::AttachLimits(object.path("spec.drivers").items().filter_map(limit).collect())
+}
+
+pub(super) fn attachment(object: Value, context: &mut Context) -> Body {
+    Body::Attachment(Box::new(AttachmentInfo {
+        node: context.text(object.path("spec.nodeName")),
+        driver: context.text(object.path("spec.attacher")),
+        volume: context.some_text(object.path("spec.source.persistentVolumeName")),
+    }))
+}

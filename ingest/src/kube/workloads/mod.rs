@@ -1,0 +1,169 @@
+//! Controllers, each read as sets of like pods.
+
+pub(crate) mod kubeflow;
+pub(crate) mod native;
+pub(super) mod ray;
+pub(super) mod sets;
+pub(super) mod spark;
+
+use stowage_solver::model::Text;
+
+use super::groups::Domain;
+use super::pod::{self, ANNOTATIONS};
+use super::storage::ClaimTemplate;
+use super::{Body, Context, PodParts};
+use crate::json::{Keep, Value, keep};
+use crate::{ErrorKind, limits};
+
+const METADATA: Keep = keep! {
+    generateName, uid, deletionTimestamp, labels, annotations: ANNOTATIONS, ownerReferences { kind, name, controller }
+};
+const STATUS: Keep = keep! {
+    replicas, active, succeeded, desiredNumberScheduled, currentNumberScheduled, conditions { type, status },
+    state, applicationState { state }, jobDeploymentStatus,
+};
+pub(super) const UNNAMED_POD: Keep = keep! { metadata: METADATA, spec: pod::SPEC };
+const KUEUE_QUEUE: &str = "kueue.x-k8s.io/queue-name";
+
+/// How many pods must start together.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Minimum {
+    All,
+    Count(u32),
+}
+
+#[derive(Default)]
+pub(crate) struct Workload {
+    /// Stands in for a missing name.
+    pub(crate) name_prefix: Option<Text>,
+    pub(crate) owner: Option<(Text, Text)>,
+    /// An API server has stored it.
+    pub(crate) exists: bool,
+    /// It will make no more pods.
+    pub(crate) finished: bool,
+    /// It makes its pods anew from time to time.
+    pub(crate) recurring: bool,
+    /// How many pods its status says that it has.
+    pub(crate) reported_pods: u32,
+    pub(crate) sets: Vec<PodSet>,
+    pub(crate) gang: Option<Minimum>,
+    /// The nth replicas of all sets form a group of their own.
+    pub(crate) grouped_by_replica: bool,
+    pub(crate) domain: Option<Domain>,
+}
+
+/// `replicas` jobs or groups, each of `pods` like pods.
+pub(crate) struct PodSet {
+    pub(crate) role: Option<Text>,
+    pub(crate) parts: PodParts,
+    pub(crate) pods: u32,
+    pub(crate) replicas: u32,
+    pub(crate) first_index: u32,
+    /// How many of them the workload's gang needs.
+    pub(crate) min_members: u32,
+    pub(crate) node: Option<Text>,
+    /// The node label of which each replica has one value to itself.
+    pub(crate) exclusive: Option<Text>,
+    pub(crate) domain: Option<Domain>,
+    /// By volume name.
+    pub(crate) claims: Vec<(Text, ClaimTemplate)>,
+}
+
+impl PodSet {
+    fn new(role: Option<&str>, template: Value, pods: u32, context: &mut Context) -> Self {
+        if pods > 0 {
+            pod::require_containers(template);
+        }
+        Self {
+            role: role.map(|role| context.intern(&role.to_lowercase())),
+            parts: context.parts(template),
+            pods,
+            replicas: 1,
+            first_index: 0,
+            min_members: 0,
+            node: context.some_text(template.path("spec.nodeName")),
+            exclusive: None,
+            domain: None,
+            claims: Vec::new(),
+        }
+    }
+
+    /// From a template that the controller makes up out of `source`.
+    fn generated(
+        role: &str,
+        template: &serde_json::Value,
+        pods: u32,
+        source: Value,
+        context: &mut Context,
+    ) -> Option<Self> {
+        source.with_json(template.to_string().as_bytes(), |template| {
+            Self::new(Some(role), template, pods, context)
+        })
+    }
+
+    pub(crate) fn total(&self) -> u64 {
+        u64::from(self.pods) * u64::from(self.replicas)
+    }
+}
+
+impl Workload {
+    /// Reads what all kinds have in common.
+    fn new(object: Value, sets: Vec<PodSet>, context: &mut Context) -> Self {
+        let (metadata, status) = (object.get("metadata"), object.get("status"));
+        if sets.iter().fold(0, |sum: u64, set| sum.saturating_add(set.total())) > limits::REPLICAS {
+            object.fail_as(ErrorKind::Limit, &format!("a workload is limited to {} pods", limits::REPLICAS));
+        } else if sets.iter().any(|set| set.replicas > limits::GROUPS) {
+            object.fail_as(
+                ErrorKind::Limit,
+                &format!("a workload is limited to {} jobs or groups", limits::GROUPS),
+            );
+        }
+        let is_final = |state: Value| {
+            let state = state.lossy().to_lowercase();
+            ["complete", "completed", "succeeded", "failed", "aborted", "terminated"].contains(&&*state)
+        };
+        let ended =
+            |condition: Value| is_final(condition.get("type")) && condition.get("status").str() == "True";
+        let states = [
+            status.peek("state").peek("phase"),
+            status.path("applicationState.state"),
+            status.get("jobDeploymentStatus"),
+        ];
+        let reported = status.get("replicas").or(status.get("active"));
+        Self {
+            name_prefix: context.some_text(metadata.get("generateName")),
+            owner: pod::controller(metadata, context),
+            exists: !metadata.get("uid").str().is_empty()
+                || status.pairs().any(|(_, field)| !matches!(field.raw(), b"0" | b"\"0\"" | b"null")),
+            finished: metadata.get("deletionTimestamp").is_set()
+                || status.get("conditions").items().any(ended)
+                || states.into_iter().any(is_final),
+            // A CronJob lists its active Jobs here.
+            reported_pods: if reported.is_list() { 0 } else { reported.count().unwrap_or(0) },
+            gang: kueue_minimum(metadata),
+            sets,
+            ..Self::default()
+        }
+    }
+
+    fn into_body(self) -> Body {
+        Body::Workload(Box::new(self))
+    }
+}
+
+/// Kueue admits a job whole, unless it may shrink.
+fn kueue_minimum(metadata: Value) -> Option<Minimum> {
+    metadata.get("labels").label(KUEUE_QUEUE).if_set()?;
+    let least = metadata.get("annotations").label("kueue.x-k8s.io/job-min-parallelism").count();
+    Some(least.map_or(Minimum::All, Minimum::Count))
+}
+
+/// A number of pods or replicas. One too large for Kubernetes is still past our own limit.
+fn count(value: Value, default: u32) -> u32 {
+    value.int::<u64>().map_or(default, |count| u32::try_from(count).unwrap_or(u32::MAX))
+}
+
+/// How many pods a Job runs at once.
+fn job_pods(spec: Value, succeeded: u32) -> u32 {
+    count(spec.get("parallelism"), 1).min(count(spec.get("completions"), u32::MAX).saturating_sub(succeeded))
+}

@@ -1,0 +1,80 @@
+//! Workloads of one template.
+
+use stowage_solver::model::Text;
+
+use super::{METADATA, PodSet, STATUS, Workload, count, job_pods, kueue_minimum};
+use crate::json::{Keep, Value, keep};
+use crate::kube::pod::TEMPLATE;
+use crate::kube::{Body, Context, storage};
+
+pub(super) const JOB_SPEC: Keep = keep! { parallelism, completions, template: TEMPLATE };
+pub(in crate::kube) const JOB: Keep = keep! { metadata: METADATA, spec: JOB_SPEC, status: STATUS };
+pub(in crate::kube) const CRON_JOB: Keep = keep! {
+    metadata: METADATA, spec { jobTemplate { metadata: METADATA, spec: JOB_SPEC } }
+};
+pub(in crate::kube) const SCALED_JOB: Keep =
+    keep! { metadata: METADATA, spec { maxReplicaCount, jobTargetRef: JOB_SPEC } };
+pub(in crate::kube) const REPLICATED: Keep = keep! {
+    metadata: METADATA,
+    spec { replicas, ordinals, template: TEMPLATE, volumeClaimTemplates: storage::CLAIM },
+    status: STATUS,
+};
+
+/// How many pods a DaemonSet says that it runs; `None` if it does not exist yet.
+pub(crate) type DaemonStatus = Option<u32>;
+
+fn single(object: Value, template: Value, pods: u32, context: &mut Context) -> Workload {
+    Workload::new(object, vec![PodSet::new(None, template, pods, context)], context)
+}
+
+pub(in crate::kube) fn unnamed_pod(object: Value, context: &mut Context) -> Body {
+    Workload { gang: None, owner: None, ..single(object, object, 1, context) }.into_body()
+}
+
+pub(in crate::kube) fn job(object: Value, context: &mut Context) -> Body {
+    let pods = job_pods(object.get("spec"), count(object.path("status.succeeded"), 0));
+    single(object, object.path("spec.template"), pods, context).into_body()
+}
+
+pub(in crate::kube) fn cron_job(object: Value, context: &mut Context) -> Body {
+    let job = object.path("spec.jobTemplate");
+    let workload = single(object, job.path("spec.template"), job_pods(job.get("spec"), 0), context);
+    Workload { recurring: true, gang: kueue_minimum(job.get("metadata")).or(workload.gang), ..workload }
+        .into_body()
+}
+
+/// At its largest.
+pub(in crate::kube) fn scaled_job(object: Value, context: &mut Context) -> Body {
+    let job = object.path("spec.jobTargetRef");
+    let replicas = count(object.path("spec.maxReplicaCount"), 100);
+    let set = PodSet { replicas, ..PodSet::new(None, job.get("template"), job_pods(job, 0), context) };
+    Workload { recurring: true, grouped_by_replica: true, ..Workload::new(object, vec![set], context) }
+        .into_body()
+}
+
+pub(in crate::kube) fn replicated(object: Value, context: &mut Context) -> Body {
+    let workload =
+        single(object, object.path("spec.template"), count(object.path("spec.replicas"), 1), context);
+    // Kueue admits these pods one by one.
+    Workload { gang: None, ..workload }.into_body()
+}
+
+pub(in crate::kube) fn stateful_set(object: Value, context: &mut Context) -> Body {
+    let spec = object.get("spec");
+    let mut set = PodSet::new(None, spec.get("template"), count(spec.get("replicas"), 1), context);
+    set.first_index = count(spec.path("ordinals.start"), 0);
+    set.claims = claim_templates(spec, context);
+    Workload::new(object, vec![set], context).into_body()
+}
+
+pub(super) fn claim_templates(holder: Value, context: &mut Context) -> Vec<(Text, storage::ClaimTemplate)> {
+    let read =
+        |claim: Value| (context.text(claim.path("metadata.name")), storage::claim_template(claim, context));
+    holder.get("volumeClaimTemplates").items().map(read).collect()
+}
+
+pub(in crate::kube) fn daemon_set(object: Value, context: &mut Context) -> Body {
+    let running = object.path("status.currentNumberScheduled").count();
+    let status = running.or(object.path("metadata.uid").is_set().then_some(0));
+    Body::DaemonSet(Box::new(context.parts(object.path("spec.template"))), status)
+}

@@ -1,0 +1,49 @@
+//! Lines that kubectl, helm and shells print beside the data.
+
+use crate::error::quoted;
+use crate::kube::{Batch, Note};
+
+pub(crate) const LOG_START: &str = "==== START logs for container";
+pub(crate) const LOG_END: &str = "==== END logs for container";
+
+const REMARKS: [&str; 11] = [
+    "Warning:",
+    "WARNING:",
+    "warning:",
+    "No resources found",
+    "Cluster info dumped",
+    "Flag --",
+    "Pulled: ",
+    "Digest: ",
+    "Using project ",
+    "$ ",
+    "PS ",
+];
+const FAILURES: [&str; 5] = [
+    "Error from server",
+    "error: ",
+    "Error: ",
+    "Unable to connect to the server",
+    "The connection to the server",
+];
+
+pub(crate) fn is_failure(line: &[u8]) -> bool {
+    FAILURES.iter().any(|start| line.starts_with(start.as_bytes()))
+}
+
+pub(crate) fn is_chatter(line: &[u8]) -> bool {
+    let klog = line.get(..6).is_some_and(
+        |head| matches!(head, [b'I' | b'W' | b'E', date @ .., b' '] if date.iter().all(u8::is_ascii_digit)),
+    );
+    klog || is_failure(line) || REMARKS.iter().any(|start| line.starts_with(start.as_bytes()))
+}
+
+/// Whether the line is not data. If it says that a command failed, the batch gets a warning.
+pub(crate) fn skip(line: &[u8], batch: &mut Batch) -> bool {
+    if is_failure(line) {
+        let line = quoted(String::from_utf8_lossy(line).trim());
+        let message = format!("the input holds an error message, so objects may be missing: {line}");
+        batch.notes.push(Note::new("partial-dump", message));
+    }
+    is_chatter(line)
+}

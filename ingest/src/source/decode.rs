@@ -1,0 +1,126 @@
+//! Turns stored bytes into UTF-8: compression, UTF-16 and byte order marks.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+use std::rc::Rc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::error::Problem;
+use crate::json::Place;
+use crate::{Error, ErrorKind, limits};
+
+/// Enough to tell every format by.
+const HEAD_BYTES: u64 = 16 << 10;
+
+/// A decoded input whose first bytes have been read.
+pub(super) struct Input<'a> {
+    pub(super) head: Vec<u8>,
+    rest: Box<dyn Read + 'a>,
+}
+
+impl<'a> Input<'a> {
+    pub(super) fn open(file: &str, input: impl Read + 'a) -> Result<Self, Error> {
+        let stored = Rc::new(Cell::new(0));
+        let count = stored.clone();
+        let mut rest: Box<dyn Read + 'a> = Box::new(Metered::new(input, move |bytes| {
+            count.set(count.get() + bytes);
+            Ok(())
+        }));
+        for _ in 0..=limits::WRAPPERS {
+            let mut head = Vec::new();
+            (&mut rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::io(file, &error))?;
+            let input = Self { head, rest };
+            rest = match input.head[..] {
+                [0x1f, 0x8b, ..] => limited(flate2::read::MultiGzDecoder::new(input.stream()), &stored),
+                [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => limited(
+                    zstd::Decoder::new(input.stream()).map_err(|error| Error::io(file, &error))?,
+                    &stored,
+                ),
+                [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0xef, 0xbb, 0xbf, ..] => Box::new(
+                    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input.stream()),
+                ),
+                _ => return Ok(input),
+            };
+        }
+        Err(too_many_wrappers(file))
+    }
+
+    pub(super) fn stream(self) -> impl Read + 'a {
+        Cursor::new(self.head).chain(self.rest)
+    }
+
+    pub(super) fn into_bytes(self, file: &str) -> Result<Vec<u8>, Error> {
+        let mut bytes = self.head;
+        let room = (limits::TEXT_BYTES + 1 - bytes.len()) as u64;
+        self.rest.take(room).read_to_end(&mut bytes).map_err(|error| Error::io(file, &error))?;
+        if bytes.len() > limits::TEXT_BYTES {
+            let message = format!("only JSON may be larger than {} MiB", limits::TEXT_BYTES >> 20);
+            return Err(Error::new(ErrorKind::Limit, file, message));
+        }
+        Ok(bytes)
+    }
+}
+
+pub(super) fn too_many_wrappers(file: &str) -> Error {
+    Error::new(ErrorKind::Limit, file, format!("archives are limited to {} layers", limits::WRAPPERS))
+}
+
+/// Stops a decompressor that has expanded its input beyond anything that real data does.
+fn limited<'a>(expanded: impl Read + 'a, stored: &Rc<Cell<usize>>) -> Box<dyn Read + 'a> {
+    let (stored, mut total) = (stored.clone(), 0);
+    Box::new(Metered::new(expanded, move |bytes| {
+        total += bytes;
+        if total <= limits::EXPANSION_FLOOR.max(stored.get().saturating_mul(limits::EXPANSION_RATIO)) {
+            return Ok(());
+        }
+        let (floor, ratio) = (limits::EXPANSION_FLOOR >> 20, limits::EXPANSION_RATIO);
+        let message = format!("a compressed file may expand to {floor} MiB, or {ratio} times its size");
+        Err(io::Error::new(io::ErrorKind::FileTooLarge, message))
+    }))
+}
+
+/// Tells a callback how much each read returned.
+pub(super) struct Metered<R, F> {
+    inner: R,
+    tell: F,
+}
+
+impl<R: Read, F: FnMut(usize) -> io::Result<()>> Metered<R, F> {
+    pub(super) fn new(inner: R, tell: F) -> Self {
+        Self { inner, tell }
+    }
+}
+
+impl<R: Read, F: FnMut(usize) -> io::Result<()>> Read for Metered<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.inner.read(buffer)?;
+        (self.tell)(bytes).map(|()| bytes)
+    }
+}
+
+pub(super) fn utf8(file: &str, bytes: Vec<u8>) -> Result<String, Error> {
+    String::from_utf8(bytes).map_err(|error| {
+        let problem =
+            Problem::invalid(error.utf8_error().valid_up_to(), "the text is not UTF-8; save it as that");
+        Place::default().error(file, error.as_bytes(), problem)
+    })
+}
+
+/// An input's content, after undoing gzip, zstd, UTF-16 and a byte order mark. `name` is for messages.
+pub fn decode(name: &str, input: impl Read) -> Result<Vec<u8>, Error> {
+    Input::open(name, input)?.into_bytes(name)
+}
+
+/// As [`decode`], for an input that must be text.
+pub fn decode_text(name: &str, input: impl Read) -> Result<String, Error> {
+    utf8(name, decode(name, input)?)
+}
+
+/// As [`decode_text`], for a file.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let name = path.display().to_string();
+    decode_text(&name, File::open(path).map_err(|error| Error::io(&name, &error))?)
+}

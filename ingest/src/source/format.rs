@@ -1,0 +1,67 @@
+//! Tells an input's format from its first bytes.
+
+use super::chatter;
+use crate::{snapshot, table};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Format {
+    Snapshot,
+    Tar,
+    Json,
+    Yaml,
+    Top,
+    Openb,
+    /// With advice for the user.
+    Unknown(&'static str),
+}
+
+pub(super) const EXPECTED: &str = "expected Kubernetes objects as JSON or YAML, a YuniKorn dump, kubelet or \
+                                   `kubectl top` output, an openb CSV file or a snapshot";
+
+impl Format {
+    pub(super) fn of(head: &[u8]) -> Self {
+        if head.starts_with(snapshot::MAGIC) {
+            return Self::Snapshot;
+        }
+        if head.get(257..262) == Some(b"ustar") {
+            return Self::Tar;
+        }
+        if [&b"PK\x03\x04"[..], b"BZh", b"\xfd7zXZ"].iter().any(|magic| head.starts_with(magic)) {
+            return Self::Unknown("unpack it first; of archives, tar, gzip and zstd are read");
+        }
+        let text = String::from_utf8_lossy(head);
+        let is_data = |line: &&str| {
+            !line.trim().is_empty() && !line.starts_with('#') && !chatter::is_chatter(line.as_bytes())
+        };
+        let lines = text.lines().filter(is_data);
+        let Some(first) = lines.clone().next() else { return Self::Yaml };
+        let mut marks =
+            lines.clone().flat_map(str::chars).filter(|c| !c.is_whitespace()).skip_while(|&c| c == '[');
+        let opens = first.trim_start().starts_with(['{', '[']);
+        // YAML in flow style has bare keys, or is one of several documents.
+        let is_flow =
+            marks.next() == Some('{') && marks.next().is_some_and(|c| c.is_alphabetic() || c == '#');
+        if opens && !is_flow && !lines.clone().any(|line| line.starts_with("apiVersion:")) {
+            Self::Json
+        } else if table::is_top(first) {
+            Self::Top
+        } else if lines.clone().take(table::TITLE_ROWS).any(table::is_openb_header) {
+            Self::Openb
+        } else if first.starts_with("NAME ")
+            || first.starts_with("NAMESPACE ")
+            || first.starts_with("Name:  ")
+        {
+            Self::Unknown("this is kubectl's output for people; use `kubectl get ... -o json`")
+        } else if head.iter().take(64).any(|&byte| byte == 0) {
+            Self::Unknown("it is binary, or UTF-16 without a byte order mark")
+        } else if opens || lines.take(20).any(looks_like_yaml) {
+            Self::Yaml
+        } else {
+            Self::Unknown(EXPECTED)
+        }
+    }
+}
+
+fn looks_like_yaml(line: &str) -> bool {
+    line.starts_with("---") || line.contains(": ") || line.trim_end().ends_with(':')
+}

@@ -1,0 +1,127 @@
+//! The node and pod lists of the openb GPU trace.
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+use serde_json::{Value, json};
+
+use crate::Error;
+use crate::error::quoted;
+use crate::kube::cards::{OPENB_COUNT, OPENB_MILLI, OPENB_MODEL};
+use crate::kube::{Batch, Context};
+
+/// How many lines may stand above the header.
+pub(crate) const TITLE_ROWS: usize = 10;
+/// What the trace's own simulator gives each node.
+const POD_SLOTS: u32 = 1001;
+
+fn column_name(cell: &str) -> String {
+    cell.trim().to_lowercase().replace([' ', '-'], "_")
+}
+
+pub(crate) fn is_header(line: &str) -> bool {
+    let line = column_name(line);
+    line.contains("cpu_milli") && line.contains("memory_mib") && !line.contains([':', '{'])
+}
+
+pub(crate) fn read(file: &str, text: &str, context: &mut Context) -> Result<Batch, Error> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let titles: Vec<_> = text.split_inclusive('\n').take_while(|line| !is_header(line)).collect();
+    let table = &text[titles.iter().map(|line| line.len()).sum()..];
+    let header = table.lines().next().unwrap_or_default();
+    let delimiter = b";\t|,".iter().copied().max_by_key(|&d| header.bytes().filter(|&b| b == d).count());
+    let mut reader = ReaderBuilder::new();
+    reader.delimiter(delimiter.unwrap_or(b',')).flexible(true).trim(Trim::All).comment(Some(b'#'));
+    let mut reader = reader.from_reader(table.as_bytes());
+    let failed = |error: csv::Error| Error::invalid(file, error.to_string());
+    let header = reader.headers().map_err(failed)?.clone();
+    let columns: Vec<_> = header.iter().map(column_name).collect();
+    let lists_nodes = columns.iter().any(|name| name == "sn");
+    let (mut batch, mut names) = (Batch::default(), rustc_hash::FxHashSet::default());
+    for record in reader.records() {
+        let record = record.map_err(failed)?;
+        if record.iter().all(str::is_empty) || record == header {
+            continue;
+        }
+        let line = titles.len() + record.position().map_or(0, |position| position.line() as usize);
+        let refuse = |message| Error::invalid(file, message).at(line, 0);
+        let row = Row { columns: &columns, record: &record };
+        row.check_width(lists_nodes).map_err(refuse)?;
+        let object = if lists_nodes { row.node() } else { row.pod() }.map_err(refuse)?;
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        if !names.insert(name.to_owned()) {
+            return Err(refuse(format!("the name {} is used twice", quoted(name))));
+        }
+        context.read_json(&object, &mut batch).map_err(|problem| problem.in_file(file).at(line, 0))?;
+    }
+    batch.recognised = true;
+    Ok(batch)
+}
+
+struct Row<'a> {
+    columns: &'a [String],
+    record: &'a StringRecord,
+}
+
+impl Row<'_> {
+    /// Spreadsheets drop empty cells at the end of a row, but of a node only the model can be empty.
+    fn check_width(&self, lists_nodes: bool) -> Result<(), String> {
+        let (cells, columns) = (self.record.len(), self.columns.len());
+        let overflows = self.record.iter().skip(columns).any(|cell| !cell.is_empty());
+        let needed = ["gpu", "num_gpu", "gpu_milli", "gpu_spec"];
+        let lacks = self.columns.iter().skip(cells).any(|name| needed.contains(&&**name));
+        if overflows || (lacks && (lists_nodes || cells + 1 < columns)) {
+            return Err(format!("the row has {cells} cells and the header {columns}"));
+        }
+        Ok(())
+    }
+
+    fn cell(&self, column: &str) -> Option<&str> {
+        let at = self.columns.iter().position(|name| name == column)?;
+        Some(self.record.get(at).unwrap_or_default())
+    }
+
+    fn required(&self, column: &str) -> Result<&str, String> {
+        match self.cell(column) {
+            None => Err(format!("the header has no column {column}")),
+            Some("") => Err(format!("{column} is empty")),
+            Some(cell) => Ok(cell),
+        }
+    }
+
+    fn number(&self, column: &str) -> Result<u64, String> {
+        let cell = self.required(column)?;
+        // Three zeros after the mark could as well be a thousands separator.
+        let whole =
+            [".0", ".00", ",0", ",00"].iter().find_map(|zeros| cell.strip_suffix(zeros)).unwrap_or(cell);
+        whole
+            .parse()
+            .map_err(|_| format!("{column}: {} is not a whole number; write digits only", quoted(cell)))
+    }
+
+    fn size(&self) -> Result<Value, String> {
+        let (cpu, memory) = (self.number("cpu_milli")?, self.number("memory_mib")?);
+        Ok(json!({ "cpu": format!("{cpu}m"), "memory": format!("{memory}Mi") }))
+    }
+
+    fn node(&self) -> Result<Value, String> {
+        let (name, cards, mut allocatable) = (self.required("sn")?, self.number("gpu")?, self.size()?);
+        let mut labels = json!({ "kubernetes.io/hostname": name });
+        allocatable["pods"] = POD_SLOTS.into();
+        if cards > 0 {
+            allocatable[OPENB_COUNT] = cards.into();
+            labels[OPENB_MODEL] = self.cell("model").unwrap_or_default().into();
+        }
+        let metadata = json!({ "name": name, "labels": labels });
+        Ok(json!({ "kind": "Node", "metadata": metadata, "status": { "allocatable": allocatable } }))
+    }
+
+    fn pod(&self) -> Result<Value, String> {
+        let mut metadata = json!({ "name": self.required("name")? });
+        if let cards @ 1.. = self.number("num_gpu")? {
+            let models = self.cell("gpu_spec").unwrap_or_default();
+            metadata["annotations"] =
+                json!({ OPENB_COUNT: cards, OPENB_MILLI: self.number("gpu_milli")?, OPENB_MODEL: models });
+        }
+        let spec = json!({ "containers": [{ "resources": { "requests": self.size()? } }] });
+        Ok(json!({ "kind": "Pod", "metadata": metadata, "spec": spec, "status": { "phase": "Pending" } }))
+    }
+}
