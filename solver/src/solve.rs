@@ -32,8 +32,14 @@ pub fn plan(cluster: &Cluster, options: &Options) -> Result<Outcome, Error> {
     search::prefer::honour(&context, &mut state);
     let improve = watch.lap();
 
-    let mut outcome =
-        conclude(&state, &aim, &proof, options, Plan { bindings: bindings(&state), ..Plan::default() })?;
+    let mut outcome = conclude(
+        &state,
+        &aim,
+        &proof,
+        options,
+        Plan { bindings: bindings(&state), ..Plan::default() },
+        true,
+    )?;
     outcome.timings = Timings { index, pack, improve, verify: watch.lap() };
     Ok(outcome)
 }
@@ -97,7 +103,7 @@ impl Proof {
     }
 }
 
-fn running_totals(tiers: &[Worth]) -> Vec<Worth> {
+pub(crate) fn running_totals(tiers: &[Worth]) -> Vec<Worth> {
     let add = |sum: &mut Worth, tier: &Worth| {
         *sum = (sum.0 + tier.0, sum.1 + tier.1);
         Some(*sum)
@@ -124,20 +130,22 @@ pub(crate) fn bindings(state: &State) -> Vec<Binding> {
     bindings
 }
 
-/// Verifies the plan that leads to the state, and gathers its figures.
+/// Verifies the plan that leads to the state, and gathers its figures. Pending pods that it
+/// leaves are explained if binding them was its job.
 pub(crate) fn conclude(
     state: &State,
     aim: &Aim,
     proof: &Proof,
     options: &Options,
     plan: Plan,
+    binds: bool,
 ) -> Result<Outcome, Error> {
     let (problem, cluster) = (state.problem, state.problem.cluster);
     if let Some(fault) = verify::faults(cluster, &plan, &options.guards)?.into_iter().next() {
         return Err(Error::Unverified(Box::new(fault)));
     }
     let waiting: Vec<PodId> =
-        problem.pending_in_order().filter(|&pod| state.node_of(pod).is_none()).collect();
+        problem.pending_in_order().filter(|&pod| binds && state.node_of(pod).is_none()).collect();
     let score = aim.score(state);
     let narrow = |amount: u128| u64::try_from(amount).unwrap_or(u64::MAX);
     let under = |objective, amount| (aim.objective == objective).then(|| narrow(amount));

@@ -71,7 +71,13 @@ pub(crate) struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     /// Bins that hold a piece start open, the others closed.
-    pub(crate) fn new(level: Level, shard: &'a Shard<'a>, pieces: Vec<Piece>, seed: u64) -> Self {
+    pub(crate) fn new(
+        level: Level,
+        shard: &'a Shard<'a>,
+        pieces: Vec<Piece>,
+        seed: u64,
+        move_price: f32,
+    ) -> Self {
         let (dims, first_piece) = (shard.dims.len(), shard.bins().next_multiple_of(LANES));
         let worth: Vec<f32> = (0..dims).map(|dim| 1.0 / shard.typical_room(dim)).collect();
         let mut rows = vec![[0.0; LANES]; (first_piece + pieces.len()).div_ceil(LANES) * (3 * dims + 1)];
@@ -106,7 +112,7 @@ impl<'a> Layout<'a> {
             rows,
             first_piece,
             overloaded: Vec::new(),
-            move_price: 0.0,
+            move_price,
             journal: Vec::new(),
             bumps: 0,
             t: [
@@ -155,6 +161,31 @@ impl<'a> Layout<'a> {
     pub(crate) fn set_open(&mut self, bin: usize, is_open: bool) {
         self.bins[bin].is_open = is_open;
         self.refresh(bin);
+    }
+
+    /// Sends pieces back to their home where it is open and has room. Returns the work done.
+    pub(crate) fn send_home(&mut self) -> u64 {
+        for piece in 0..self.pieces.len() as u32 {
+            let Piece { bin, home, .. } = self.pieces[piece as usize];
+            let has_room =
+                || self.size(piece).iter().zip(self.slack(home as usize)).all(|(size, slack)| size <= slack);
+            if bin != home
+                && home != NONE
+                && self.is_open(home as usize)
+                && has_room()
+                && self.admits(home as usize, piece, None)
+            {
+                self.put(piece, home);
+            }
+        }
+        3 * self.pieces.len() as u64
+    }
+
+    /// How many pieces are away from a home that is still open, and from one that is closed.
+    pub(crate) fn away_from_home(&self) -> (usize, usize) {
+        let away = self.pieces.iter().filter(|piece| piece.home != NONE && piece.home != piece.bin);
+        let displaced = away.clone().filter(|piece| self.is_open(piece.home as usize)).count();
+        (displaced, away.count() - displaced)
     }
 
     /// Keeps what was done since the last commit.

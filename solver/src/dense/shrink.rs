@@ -18,6 +18,9 @@ const WATCHED_REACHES: usize = 12;
 /// The work for a first try at a trade. Each failure doubles it.
 const FIRST_TRY: u64 = 1_500_000;
 
+const DISPLACED_PERCENT: usize = 18;
+const DISPLACED_ANYWAY: usize = 4;
+
 type Bins = SmallVec<[usize; 2]>;
 
 struct Trade {
@@ -67,7 +70,9 @@ fn attempt(layout: &mut Layout, trade: &Trade, work: u64, budget: &mut Budget) -
     homeless.sort_by_cached_key(|&piece| Reverse(layout.volume(layout.size(piece)).to_bits()));
     homeless.iter().for_each(|&piece| layout.put(piece, NONE));
     budget.spend(layout.insert_work() * homeless.len() as u64);
-    let is_done = homeless.iter().all(|&piece| layout.insert(piece)) && layout.repair(budget, work);
+    let is_done = homeless.iter().all(|&piece| layout.insert(piece))
+        && layout.repair(budget, work)
+        && is_calm(layout, budget);
     if is_done {
         layout.commit();
     } else {
@@ -75,6 +80,15 @@ fn attempt(layout: &mut Layout, trade: &Trade, work: u64, budget: &mut Budget) -
         switch(layout, false);
     }
     is_done
+}
+
+/// Whether the pieces that moved only to make room are few beside those whose home closed.
+fn is_calm(layout: &mut Layout, budget: &mut Budget) -> bool {
+    layout.move_price == 0.0 || {
+        budget.spend(layout.send_home());
+        let (displaced, evacuated) = layout.away_from_home();
+        displaced <= (evacuated * DISPLACED_PERCENT / 100).max(DISPLACED_ANYWAY)
+    }
 }
 
 /// What does not change while bins are traded.
@@ -178,7 +192,12 @@ impl<'a> Market<'a> {
         for bin in (0..self.prices.len()).filter(|&bin| self.prices[bin].is_some()) {
             if layout.is_open(bin) == is_open {
                 let (room, slack) = (layout.volume(layout.shard.room(bin)), layout.volume(layout.slack(bin)));
-                bins.push((if is_open { room - slack } else { -room } * (1.0 + 0.2 * layout.rng.f32()), bin));
+                let at_home = layout
+                    .pieces_in(bin)
+                    .iter()
+                    .filter(|&&piece| layout.pieces()[piece as usize].home as usize == bin);
+                let burden = if layout.move_price > 0.0 { at_home.count() as f32 } else { room - slack };
+                bins.push((if is_open { burden } else { -room } * (1.0 + 0.2 * layout.rng.f32()), bin));
             }
         }
         bins.sort_by(|a, b| a.0.total_cmp(&b.0));

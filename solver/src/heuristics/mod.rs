@@ -62,7 +62,7 @@ pub fn plan(cluster: &Cluster, options: &Options, heuristic: &mut dyn Heuristic)
     let pack = watch.lap();
 
     let plan = Plan { bindings: solve::bindings(&state), ..Plan::default() };
-    let mut outcome = solve::conclude(&state, &aim, &Proof::new(&state, &aim), options, plan)?;
+    let mut outcome = solve::conclude(&state, &aim, &Proof::new(&state, &aim), options, plan, true)?;
     outcome.timings = Timings { index, pack, verify: watch.lap(), ..Timings::default() };
     Ok(outcome)
 }

@@ -64,40 +64,66 @@ pub(crate) struct Attempt {
     pub(crate) is_sound: bool,
 }
 
+/// A way to find a node for one pod.
+pub(crate) trait Seater<'a> {
+    fn state(&self) -> &State<'a>;
+
+    fn seat(&mut self, pod: PodId, within: Option<&NodeSet>) -> bool;
+
+    /// Takes back the last seating.
+    fn unseat(&mut self, last: PodId);
+
+    /// Whether it may succeed where there is no room yet.
+    fn makes_room(&self) -> bool {
+        false
+    }
+}
+
+impl<'a> Seater<'a> for (&mut State<'a>, &mut Placer<'_>) {
+    fn state(&self) -> &State<'a> {
+        self.0
+    }
+
+    fn seat(&mut self, pod: PodId, within: Option<&NodeSet>) -> bool {
+        self.1.place(self.0, pod, within)
+    }
+
+    fn unseat(&mut self, last: PodId) {
+        self.1.remove(self.0, last);
+    }
+}
+
 /// Places as many of the gang's waiting members as fit, or none. Returns them in order.
 pub(crate) fn place(state: &mut State, placer: &mut Placer, rosters: &Rosters, gang: usize) -> Vec<PodId> {
     let mut attempt = attempt(state, placer, rosters, gang);
     if !attempt.is_sound {
-        undo(state, placer, &mut attempt.placed, 0);
+        attempt.placed.drain(..).rev().for_each(|pod| placer.remove(state, pod));
     }
     attempt.placed
 }
 
 pub(crate) fn attempt(state: &mut State, placer: &mut Placer, rosters: &Rosters, gang: usize) -> Attempt {
-    let squad = Squad::new(state.problem, rosters, gang);
-    let (waiting, needed) = squad.waiting(state);
+    attempt_with(&mut (state, placer), rosters, gang)
+}
+
+pub(crate) fn attempt_with<'a>(seater: &mut dyn Seater<'a>, rosters: &Rosters, gang: usize) -> Attempt {
+    let squad = Squad::new(seater.state().problem, rosters, gang);
+    let (waiting, needed) = squad.waiting(seater.state());
     let mut rules: Vec<usize> = (0..squad.gang.topology.len()).collect();
     rules.sort_by_key(|&at| {
         let rule = &squad.gang.topology[at];
         let members = if rule.roles.is_empty() { usize::MAX } else { rule.roles.len() };
         (Reverse(members), rule.slice_size.is_some(), squad.topology(at).domains())
     });
-    let mut search = Search { squad: &squad, state, placer, placed: Vec::new(), needed: &waiting[..needed] };
-    search.place_under(&waiting, &rules, None);
-    let Search { mut placed, .. } = search;
+    let mut search = Search { squad: &squad, seater, placed: Vec::new(), needed: &waiting[..needed] };
     let is_sound = |state: &State| squad.has_minimum(state) && squad.keeps_topology(state);
-    if !is_sound(state) && needed < waiting.len() && needed > 0 {
+    search.place_under(&waiting, &rules, None);
+    if !is_sound(search.seater.state()) && needed < waiting.len() && needed > 0 {
         // The optional members may have been in the way.
-        undo(state, placer, &mut placed, 0);
-        let mut search = Search { squad: &squad, state, placer, placed, needed: &waiting[..needed] };
+        search.undo(0);
         search.place_under(&waiting[..needed], &rules, None);
-        placed = search.placed;
     }
-    Attempt { placed, is_sound: is_sound(state) }
-}
-
-fn undo(state: &mut State, placer: &mut Placer, placed: &mut Vec<PodId>, keep: usize) {
-    placed.drain(keep..).rev().for_each(|pod| placer.remove(state, pod));
+    Attempt { is_sound: is_sound(search.seater.state()), placed: search.placed }
 }
 
 struct Squad<'a> {
@@ -187,22 +213,28 @@ impl<'a> Squad<'a> {
     }
 }
 
-struct Search<'s, 'a, 'p> {
+struct Search<'s, 'a> {
     squad: &'s Squad<'s>,
-    state: &'s mut State<'a>,
-    placer: &'s mut Placer<'p>,
+    seater: &'s mut dyn Seater<'a>,
     placed: Vec<PodId>,
     needed: &'s [PodId],
 }
 
-impl Search<'_, '_, '_> {
+impl Search<'_, '_> {
+    fn undo(&mut self, keep: usize) {
+        self.placed.drain(keep..).rev().for_each(|pod| self.seater.unseat(pod));
+    }
+
     /// Places what it can of the pods under the rules, which come widest first.
     fn place_under(&mut self, pods: &[PodId], rules: &[usize], within: Option<&NodeSet>) {
         let Some((&at, narrower)) = rules.split_first() else { return self.place_freely(pods, within) };
         let rule = &self.squad.gang.topology[at];
         let (bound, free): (Vec<_>, Vec<_>) = pods.iter().partition(|&&pod| self.squad.binds(rule, pod));
-        let present =
-            if bound.is_empty() { FxHashMap::default() } else { self.squad.by_domain(self.state, at) };
+        let present = if bound.is_empty() {
+            FxHashMap::default()
+        } else {
+            self.squad.by_domain(self.seater.state(), at)
+        };
         let mut present: Vec<(u32, usize)> =
             present.into_iter().filter_map(|(domain, count)| Some((domain?, count))).collect();
         present.sort_unstable_by_key(|&(domain, count)| (Reverse(count), domain));
@@ -218,7 +250,7 @@ impl Search<'_, '_, '_> {
                     let start = self.placed.len();
                     self.place_together(slice, at, domain, narrower, within);
                     if self.placed.len() - start < size && rule.required {
-                        undo(self.state, self.placer, &mut self.placed, start);
+                        self.undo(start);
                         break;
                     }
                     rest = later;
@@ -248,7 +280,9 @@ impl Search<'_, '_, '_> {
         let class = problem.class_of(pods[pods.len() / 2]);
         let alike = pods.iter().filter(|&&pod| problem.class_of(pod) == class).count() as u64;
         let copies = |domain| {
-            nodes_of(domain).map(|node| self.state.books.copies(class, node)).fold(0, u64::saturating_add)
+            nodes_of(domain)
+                .map(|node| self.seater.state().books.copies(class, node))
+                .fold(0, u64::saturating_add)
         };
         let domains = fixed.map_or(0..topology.domains() as u32, |domain| domain..domain + 1);
         let mut domains: Vec<(u64, u32)> =
@@ -256,14 +290,15 @@ impl Search<'_, '_, '_> {
         domains.sort_unstable_by_key(|&(copies, domain)| (copies < alike, copies.abs_diff(alike), domain));
         let roomy = domains.iter().filter(|&&(copies, _)| copies >= alike).count();
         let mut best = None;
-        for &(_, domain) in domains.iter().take(roomy + 2) {
+        for &(_, domain) in domains.iter().take(roomy + if self.seater.makes_room() { 8 } else { 2 }) {
             self.place_under(pods, rules, Some(&NodeSet::of(problem.nodes(), nodes_of(domain))));
             if self.placed.len() - start == pods.len() {
                 return;
             }
-            let needed = self.needed.iter().filter(|&&pod| self.state.node_of(pod).is_some()).count();
+            let needed =
+                self.needed.iter().filter(|&&pod| self.seater.state().node_of(pod).is_some()).count();
             best = best.max(Some((needed, self.placed.len(), Reverse(domain))));
-            undo(self.state, self.placer, &mut self.placed, start);
+            self.undo(start);
         }
         match best {
             _ if !self.squad.gang.topology[at].required => self.place_under(pods, rules, within),
@@ -281,7 +316,7 @@ impl Search<'_, '_, '_> {
             let (before, mut refused) = (self.placed.len(), None);
             waiting.retain(|&pod| {
                 let class = Some(self.squad.problem.class_of(pod));
-                let is_placed = refused != class && self.placer.place(self.state, pod, within);
+                let is_placed = refused != class && self.seater.seat(pod, within);
                 self.placed.extend(is_placed.then_some(pod));
                 refused = class.filter(|_| !is_placed);
                 !is_placed

@@ -75,12 +75,7 @@ impl Packing<'_, '_> {
                 );
             }
             if shards > 1 {
-                lots.sort_unstable_by_key(|lot| (lot.class, lot.reach));
-                lots.dedup_by(|later, kept| {
-                    let is_same = (later.class, later.reach) == (kept.class, kept.reach);
-                    kept.count += if is_same { later.count } else { 0 };
-                    is_same
-                });
+                lots = Lot::merged(lots);
             }
             if filled.iter().all(|filled| filled.runs.is_empty()) {
                 if std::mem::replace(&mut is_stuck, true) && nodes.is_empty() {

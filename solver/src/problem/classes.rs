@@ -68,7 +68,7 @@ impl<'a, 'b> ClassBuilder<'a, 'b> {
         let count = cluster.nodes.len();
         let special = (dims.iter().enumerate())
             .filter(|(_, dim)| Amounts::common_slot(&dim.resource).is_none())
-            .filter(|(_, dim)| !matches!(dim.measure, Measure::Reserve { .. }))
+            .filter(|(_, dim)| !dim.checks(0))
             .map(|(at, dim)| {
                 (at, NodeSet::of(count, (0..count).filter(|&node| dim.capacity(&cluster.nodes[node]) > 0)))
             })

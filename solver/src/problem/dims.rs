@@ -18,6 +18,8 @@ pub(crate) enum Measure {
     InUse,
     /// Like the others, but it keeps an amount free, even from pods that take none.
     Reserve { amount: u64, in_use: bool },
+    /// A percentage of the node that it should stay within: by measured use where known, else by requests.
+    Threshold { percent: u8 },
     /// Millionths of a GPU. Implied by the cards themselves, it lets the kernel and bounds see them.
     CardShare { largest_card_mib: u32 },
 }
@@ -39,7 +41,7 @@ impl Dim {
         match self.measure {
             Measure::Requested => Rule::Resources,
             Measure::InUse => Rule::RealUse,
-            Measure::Reserve { .. } => Rule::MinFree,
+            Measure::Reserve { .. } | Measure::Threshold { .. } => Rule::MinFree,
             Measure::CardShare { .. } => Rule::Cards,
         }
     }
@@ -47,7 +49,19 @@ impl Dim {
     /// Whether a pod that takes this amount is checked against the dimension.
     #[inline]
     pub(crate) fn checks(&self, amount: i64) -> bool {
-        amount > 0 || matches!(self.measure, Measure::Reserve { .. })
+        amount > 0 || matches!(self.measure, Measure::Reserve { .. } | Measure::Threshold { .. })
+    }
+
+    pub(crate) fn is_threshold(&self) -> bool {
+        matches!(self.measure, Measure::Threshold { .. })
+    }
+
+    /// The node's measured use of the resource, for a threshold.
+    fn measured(&self, node: &Node) -> Option<u64> {
+        match &*self.resource {
+            Amounts::STORAGE => node.disk.as_ref().map(|disk| disk.capacity.saturating_sub(disk.available)),
+            _ => node.usage.as_ref().map(|usage| self.of(usage) as u64).filter(|&used| used > 0),
+        }
     }
 
     pub(crate) fn follows_use(&self) -> bool {
@@ -72,6 +86,11 @@ impl Dim {
                 self.of(&node.allocatable).saturating_mul(MILLION)
             }
             Measure::CardShare { .. } => node.cards.len() as i64 * MILLION,
+            Measure::Threshold { percent } => {
+                let disk = node.disk.as_ref().filter(|_| &*self.resource == Amounts::STORAGE);
+                let whole = disk.map_or(self.of(&node.allocatable).into(), |disk| i128::from(disk.capacity));
+                (whole * i128::from(percent) / 100).min(i64::MAX.into()) as i64
+            }
             _ => self.of(&node.allocatable),
         }
     }
@@ -84,6 +103,7 @@ impl Dim {
                 largest_card_mib,
             ),
             _ if self.common == Some(SLOTS) => 1,
+            (Measure::Threshold { .. }, Some(usage)) if self.of(usage) > 0 => self.of(usage),
             (_, Some(usage)) if self.follows_use() => self.of(&shape.requests).max(self.of(usage)),
             _ => self.of(&shape.requests),
         }
@@ -100,6 +120,7 @@ pub(super) fn dimensions(
     guards: &Guards,
     shapes: impl Iterator<Item = ShapeId>,
     has_usage: bool,
+    thresholds: &[(Text, u8)],
 ) -> Result<Vec<Dim>, Error> {
     let mut common = [1, 0, 0, 0];
     let mut extended = std::collections::BTreeSet::new();
@@ -128,6 +149,7 @@ pub(super) fn dimensions(
     dims.extend(
         guards.min_free.iter().map(|(name, amount)| Dim::new(name, Measure::Reserve { amount, in_use })),
     );
+    dims.extend(thresholds.iter().map(|&(ref name, percent)| Dim::new(name, Measure::Threshold { percent })));
     Ok(dims)
 }
 
@@ -156,6 +178,9 @@ pub(super) fn free_at_start(
             }
             if let Some(usage) = node.usage.as_ref().filter(|_| dim.follows_use()) {
                 taken = taken.max(dim.of(usage).into());
+            }
+            if let Some(used) = dim.is_threshold().then(|| dim.measured(node)).flatten() {
+                taken = used.into();
             }
             if let Measure::Reserve { amount, .. } = dim.measure {
                 taken += i128::from(amount);

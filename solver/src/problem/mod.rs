@@ -12,7 +12,7 @@ use self::classes::{Class, ClassBuilder, ClassId, Extras};
 use self::dims::Dim;
 use self::profile::{Compiled, Couplings, Profile, Use};
 pub(crate) use self::ties::Ties;
-use crate::model::{Cluster, PodId, ShapeId};
+use crate::model::{Cluster, PodId, ShapeId, Text};
 use crate::rules::fixed::{MaskBuilder, MaskId};
 use crate::rules::ledgers::Ledgers;
 use crate::tables::kernel::Columns;
@@ -62,6 +62,16 @@ pub(crate) struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub(crate) fn new(cluster: &'a Cluster, guards: &Guards, scope: Scope) -> Result<Self, Error> {
+        Self::with_thresholds(cluster, guards, scope, &[])
+    }
+
+    /// No node takes a pod that would leave it over one of these percentages.
+    pub(crate) fn with_thresholds(
+        cluster: &'a Cluster,
+        guards: &Guards,
+        scope: Scope,
+        thresholds: &[(Text, u8)],
+    ) -> Result<Self, Error> {
         cluster.validate()?;
         let Roster { shape_of_pod, running, measured, withdrawn, shape_uses } = Roster::take(cluster, scope);
         let mut template_uses = vec![Use::Unused; cluster.templates.len()];
@@ -71,7 +81,7 @@ impl<'a> Problem<'a> {
         let placed_shapes =
             || (0..shape_uses.len()).filter(|&at| shape_uses[at] == Use::Placed).map(ShapeId::new);
         let has_usage = !measured.is_empty() || cluster.nodes.iter().any(|node| node.usage.is_some());
-        let dims = dims::dimensions(cluster, guards, placed_shapes(), has_usage)?;
+        let dims = dims::dimensions(cluster, guards, placed_shapes(), has_usage, thresholds)?;
         let (free_at_start, saturated) = dims::free_at_start(cluster, &dims, &running);
 
         let mut masks = MaskBuilder::new(cluster, guards);
@@ -210,8 +220,7 @@ impl<'a> Problem<'a> {
     /// Whether a dimension counts towards a node's load. Pod slots do only if nothing else does.
     #[inline]
     pub(crate) fn is_load(&self, dim: usize) -> bool {
-        !matches!(self.dims[dim].measure, dims::Measure::Reserve { .. })
-            && (dim != dims::SLOTS || self.dims.len() == 1)
+        !self.dims[dim].checks(0) && (dim != dims::SLOTS || self.dims.len() == 1)
     }
 
     /// Whether no two nodes share a domain of the exclusion.

@@ -35,6 +35,13 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
+    /// Whether an exclusion sets pods of the two profiles against each other.
+    pub(crate) fn excludes(&self, other: &Self) -> bool {
+        let are_opposed =
+            |a: &Part, b: &Part| a.exclusion == b.exclusion && (a.owner && b.subject || a.subject && b.owner);
+        self.parts.iter().any(|mine| other.parts.iter().any(|theirs| are_opposed(mine, theirs)))
+    }
+
     /// Whether placing it changes a counter that other pods read.
     #[inline]
     pub(crate) fn is_counted(&self) -> bool {

@@ -22,6 +22,17 @@ pub(crate) struct Lot {
 }
 
 impl Lot {
+    /// One lot for each class and reach.
+    pub(crate) fn merged(mut lots: Vec<Self>) -> Vec<Self> {
+        lots.sort_unstable_by_key(|lot| (lot.class, lot.reach));
+        lots.dedup_by(|later, kept| {
+            let is_same = (later.class, later.reach) == (kept.class, kept.reach);
+            kept.count += if is_same { later.count } else { 0 };
+            is_same
+        });
+        lots
+    }
+
     pub(crate) fn new(problem: &Problem, class: ClassId, count: usize) -> Self {
         Self { class, reach: problem.classes[class as usize].reach, count: count as u32 }
     }

@@ -285,9 +285,21 @@ impl<'a> Books<'a> {
         }
     }
 
+    /// Counts only what spread and affinity see of a pod.
+    pub(crate) fn count_presence(&mut self, pod: PodId, node: usize, sign: i32) {
+        let (problem, profile) = (self.problem, self.problem.profile_of_pod(pod));
+        if sign != 0 && profile.is_counted() {
+            self.count_in_chains(profile, node, problem.cluster[pod].terminating, sign);
+        }
+    }
+
     fn count_couplings(&mut self, profile: &Profile, node: usize, is_terminating: bool, sign: i32) {
-        let problem = self.problem;
         self.count_parts(profile, node, sign);
+        self.count_in_chains(profile, node, is_terminating, sign);
+    }
+
+    fn count_in_chains(&mut self, profile: &Profile, node: usize, is_terminating: bool, sign: i32) {
+        let problem = self.problem;
         for &id in &profile.anchors {
             self.anchors.count(
                 id,

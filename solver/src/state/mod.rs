@@ -124,6 +124,15 @@ impl<'a> State<'a> {
         Some((node, held))
     }
 
+    /// Ends a move whose arrival the books have counted already, or an eviction.
+    pub(crate) fn finish_move(&mut self, pod: PodId, to: Option<(usize, Held)>) {
+        self.lift(pod);
+        if let Some((node, held)) = to {
+            self.books.count(pod, node, &held, -1);
+            self.set_down(pod, node, held);
+        }
+    }
+
     pub(crate) fn set_down(&mut self, pod: PodId, node: usize, held: Held) {
         self.books.count(pod, node, &held, 1);
         self.node_of[pod.index()] = node as u32;
