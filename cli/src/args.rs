@@ -1,0 +1,55 @@
+//! The list of commands. Each command's flags and help stand in its own module.
+
+use clap::{Parser, Subcommand};
+
+use crate::commands;
+
+const AFTER_HELP: &str = "\
+Examples:
+  kubectl get nodes,pods,ns,pv,pvc,sc,pdb,pc,ds -A -o json > cluster.json
+  stowage plan cluster.json my-job.yaml -o plan.json
+  stowage report plan.json cluster.json my-job.yaml -o plan.html
+  stowage rebalance cluster.json --max-moves 20
+
+Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 the answer is no.
+Set NO_COLOR to turn colour off.";
+
+/// A batch placement solver for Kubernetes
+#[derive(Debug, Parser)]
+#[command(name = "stowage", version, after_help = AFTER_HELP, max_term_width = 110)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// Threads to use; the plan does not depend on it [default: all cores]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(crate) threads: Option<u16>,
+    /// Log details to standard error, a few lines for each topic
+    #[arg(short, long, global = true, help_heading = "General")]
+    pub(crate) verbose: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    Plan(commands::plan::Args),
+    Explain(commands::explain::Args),
+    Verify(commands::verify::Args),
+    Capacity(commands::capacity::Args),
+    Rebalance(commands::rebalance::Args),
+    Report(commands::report::Args),
+    Snapshot(commands::snapshot::Args),
+    Completions(commands::reference::CompletionArgs),
+    Man(commands::reference::ManArgs),
+    /// Print the JSON Schema of a plan
+    Schema,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn flags_do_not_clash() {
+        super::Cli::command().debug_assert();
+    }
+}

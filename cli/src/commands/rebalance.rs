@@ -1,0 +1,81 @@
+//! `stowage rebalance`.
+
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use stowage_solver::Objective;
+
+use crate::exit::{Answer, Verdict};
+use crate::flags::{Format, GuardFlags, Inputs, MoveFlags, OutputFlags, PriceFlags, SearchFlags};
+use crate::solved::{self, Solved, Stats, solver_error};
+use crate::summary;
+
+const EXAMPLES: &str = "\
+Examples:
+  stowage rebalance cluster.json --max-moves 20 -o moves.json
+  stowage rebalance cluster.json --drain node-7
+  stowage rebalance cluster.json metrics.json --goal relieve --threshold memory=80%
+  stowage rebalance cluster.json my-job.yaml --goal make-room --preempt";
+
+const FORMATS: &[Format] = &[Format::Table, Format::Json, Format::Yaml, Format::Csv, Format::Html];
+
+/// Which few moves free nodes, relieve them or make room?
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    moves: MoveFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+    /// Exit with status 3 if a node is not drained or relieved, or a pod is not let in
+    #[arg(long, help_heading = "Output")]
+    require_all: bool,
+    /// Write the seconds that each phase took there, as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    stats: Option<PathBuf>,
+    #[command(flatten)]
+    search: SearchFlags,
+    #[command(flatten)]
+    guards: GuardFlags,
+    #[command(flatten)]
+    prices: PriceFlags,
+}
+
+pub(crate) fn run(args: Args) -> Answer {
+    let files = || args.inputs.paths.iter().chain(args.prices.file());
+    let output = args.output.open(FORMATS, files())?;
+    let stats = Stats::open(args.stats.as_deref(), files())?;
+    let mut options = args.search.options(args.guards.guards());
+    let mut wanted = args.moves.rebalance(options.objective, args.inputs.namespace.as_deref())?;
+
+    let started = Instant::now();
+    let mut cluster = ManuallyDrop::new(args.inputs.load()?);
+    if options.objective == Objective::Cost {
+        args.prices.price_cluster(&mut cluster)?;
+    }
+    wanted.drain = args.moves.drained(&cluster)?;
+    let read = started.elapsed();
+
+    let interrupt = solved::catch_interrupt(&mut options)?;
+    let progress = solved::show_search();
+    let cluster = &*cluster;
+    let outcome = &not_landed(cluster, &options, &wanted).map_err(|error| solver_error(cluster, error))?;
+    drop(progress);
+
+    let (goal, gang) = (Some(wanted.goal), args.inputs.gang);
+    let solved = Solved { cluster, outcome, options: &options, goal, gang, added_nodes: Vec::new() };
+    let write = solved.publish(&output, &interrupt, || summary::rebalance(&solved, &wanted))?;
+    stats.write(read, outcome, write)?;
+    Ok(Verdict::no_if(args.require_all && !summary::reached(outcome, &wanted)))
+}
+
+fn not_landed(
+    _: &stowage_solver::model::Cluster,
+    _: &stowage_solver::Options,
+    _: &stowage_solver::Rebalance,
+) -> Result<stowage_solver::Outcome, stowage_solver::Error> {
+    Err(stowage_solver::Error::Options("the solver cannot rebalance yet".into()))
+}

@@ -1,0 +1,16 @@
+//! Flags that several commands share, each with the code that turns it into a solver's value.
+
+mod guards;
+mod inputs;
+mod moves;
+mod output;
+mod prices;
+mod search;
+pub(crate) mod values;
+
+pub(crate) use guards::GuardFlags;
+pub(crate) use inputs::{Inputs, read_text, require_nodes};
+pub(crate) use moves::MoveFlags;
+pub(crate) use output::{Format, Output, OutputFlags};
+pub(crate) use prices::PriceFlags;
+pub(crate) use search::SearchFlags;

@@ -1,1 +1,0 @@
-//! The stowage command: a batch placement solver for Kubernetes.

@@ -1,0 +1,49 @@
+//! The `stowage` command: flags, wording and files. It holds no algorithm.
+
+mod args;
+mod commands;
+mod console;
+mod exit;
+mod flags;
+mod formats;
+mod interrupt;
+mod output;
+mod progress;
+mod report;
+mod solved;
+mod summary;
+mod text;
+mod usage;
+mod wording;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::{Cli, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    exit::code(run(Cli::parse()))
+}
+
+fn run(cli: Cli) -> exit::Answer {
+    console::set_verbose(cli.verbose);
+    if let Some(threads) = cli.threads {
+        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
+    }
+    match cli.command {
+        Command::Plan(args) => commands::plan::run(args),
+        Command::Explain(args) => commands::explain::run(args),
+        Command::Verify(args) => commands::verify::run(args),
+        Command::Capacity(args) => commands::capacity::run(args),
+        Command::Rebalance(args) => commands::rebalance::run(args),
+        Command::Report(args) => commands::report::run(args),
+        Command::Snapshot(args) => commands::snapshot::run(args),
+        Command::Completions(args) => commands::reference::completions(args),
+        Command::Man(args) => commands::reference::man(args),
+        Command::Schema => commands::reference::schema(),
+    }
+}

@@ -1,0 +1,27 @@
+//! Text for people: numbers, units, lists and tables, with users' names kept harmless.
+
+mod escape;
+mod page;
+mod units;
+
+pub(crate) use escape::{csv_row, csv_text, printable};
+pub(crate) use page::{Page, Table};
+pub(crate) use units::{Unit, amount, amount_of, count, number, percent, price, unit_of};
+
+use std::fmt::Display;
+
+/// The first `most` items, and how many are left: `a, b and 7 more`.
+pub(crate) fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {} more", shown.join(", "), number(more)),
+    }
+}
+
+/// `text` with a capital and a full stop.
+pub(crate) fn sentence(text: &str) -> String {
+    let mut letters = text.trim_end_matches('.').chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}

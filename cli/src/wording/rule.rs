@@ -1,0 +1,121 @@
+//! Rules, and the reasons why a running pod stays.
+
+use stowage_solver::model::Amounts;
+use stowage_solver::{Pin, Refusal, Rule, Shortfall};
+
+use crate::text::{amount, count, some_of};
+
+/// A rule's name in machine-readable results, what it says when it refuses, and how to get past it.
+fn words(rule: Rule) -> (&'static str, &'static str, &'static str) {
+    match rule {
+        Rule::SchedulingGate => ("scheduling-gate", "held by a scheduling gate", "with its gate lifted"),
+        Rule::Blocked => ("blocked", "cannot be planned", "without that"),
+        Rule::Quota => ("quota", "over quota", "with more quota"),
+        Rule::Cordon => ("cordon", "cordoned", "with the cordon lifted"),
+        Rule::Taint => ("taint", "taint not tolerated", "with a toleration"),
+        Rule::NodeAffinity => (
+            "node-affinity",
+            "node selector or node affinity does not match",
+            "without its node selector and node affinity",
+        ),
+        Rule::HostPort => ("host-port", "host port in use", "with another host port"),
+        Rule::Resources => ("resources", "not enough free", "with smaller requests"),
+        Rule::Cards => ("gpu-cards", "no GPU card has room", "with a smaller share of a GPU"),
+        Rule::VolumeClaim => ("volume-claim", "volume claim missing or not ready", "with its claims ready"),
+        Rule::VolumeConflict => ("volume-conflict", "volume in use by another pod", "with its volume free"),
+        Rule::AttachLimit => ("attach-limit", "volume attach limit reached", "with fewer volumes"),
+        Rule::VolumeAffinity => ("volume-affinity", "volume out of reach", "with its volume within reach"),
+        Rule::VolumeBinding => ("volume-binding", "no volume can be bound or made", "with a volume to bind"),
+        Rule::Spread => ("topology-spread", "topology spread not kept", "without its topology spread"),
+        Rule::PodAffinity => ("pod-affinity", "pod affinity not met", "without its pod affinity"),
+        Rule::PodAntiAffinity => ("pod-anti-affinity", "pod anti-affinity", "without the anti-affinity"),
+        Rule::NodeLimit => ("node-limit", "limit of such pods on one node reached", "without that limit"),
+        Rule::Devices => ("devices", "no free device for its resource claim", "with a free device"),
+        Rule::GangMinimum => ("gang-minimum", "gang below its minimum", "with a smaller gang"),
+        Rule::GangTopology => ("gang-topology", "gang topology not kept", "without the gang's topology"),
+        Rule::NodeHealth => {
+            ("node-health", "node-health guard: not ready or under pressure", "with healthy nodes")
+        }
+        Rule::RealUse => ("real-use", "real-use guard", "by requests alone (--guards none)"),
+        Rule::MinFree => ("min-free", "min-free guard", "without --min-free"),
+        Rule::Disk => ("disk", "disk guard", "with more free disk or the image cached"),
+        Rule::MemoryLimit => {
+            ("memory-limit", "memory-limit guard: limit too low to start", "without --strict")
+        }
+        _ => ("other", "refused", "without that rule"),
+    }
+}
+
+pub(crate) fn rule_name(rule: Rule) -> &'static str {
+    words(rule).0
+}
+
+pub(super) fn objection(rule: Rule) -> &'static str {
+    words(rule).1
+}
+
+pub(super) fn without(rule: Rule) -> &'static str {
+    words(rule).2
+}
+
+/// Why some nodes refuse a pod.
+pub(crate) fn refusal(refusal: &Refusal) -> String {
+    let subject = refusal.subject.as_ref().map(|subject| format!(" ({subject})")).unwrap_or_default();
+    let objection = format!("{}{subject}", objection(refusal.rule));
+    let shortfalls = refusal.shortfalls.iter().map(|short| shortfall(refusal, short));
+    match refusal.rule {
+        _ if refusal.shortfalls.is_empty() => objection,
+        Rule::Resources => some_of(shortfalls, 4),
+        _ => format!("{objection}: {}", some_of(shortfalls, 4)),
+    }
+}
+
+fn shortfall(refusal: &Refusal, short: &Shortfall) -> String {
+    let on = if short.nodes < refusal.nodes {
+        format!(" on {}", count(short.nodes, "node"))
+    } else {
+        String::new()
+    };
+    let free = if refusal.rule == Rule::Quota { "left" } else { "most free" };
+    let figures = figures(refusal.rule, &short.resource, short.asked, (free, short.most_free));
+    format!("{}{on} ({figures})", lack(refusal.rule, &short.resource))
+}
+
+pub(super) fn lack(rule: Rule, resource: &str) -> String {
+    match (rule, resource) {
+        (Rule::Resources, Amounts::PODS) => "too few pod slots".into(),
+        (Rule::Disk, _) => "too little disk for images and ephemeral storage".into(),
+        _ => format!("too little {resource}"),
+    }
+}
+
+pub(super) fn figures(rule: Rule, resource: &str, asked: u64, (free_name, free): (&str, u64)) -> String {
+    let show = |value: u64| amount(if rule == Rule::Disk { Amounts::STORAGE } else { resource }, value);
+    let asks = match rule {
+        Rule::MinFree => format!("needs {} with the reserve", show(asked)),
+        Rule::Disk => format!("needs {}", show(asked)),
+        _ => format!("asks {}", show(asked)),
+    };
+    format!("{asks}, {free_name} {}, short by {}", show(free), show(asked.saturating_sub(free)))
+}
+
+/// Why a running pod stays, and the flag that would let it move.
+pub(crate) fn pin(pin: Pin) -> &'static str {
+    match pin {
+        Pin::BelongsToNode => "DaemonSet or mirror pod",
+        Pin::Terminating => "terminating",
+        Pin::DisruptionBudget => "its disruption budget allows no eviction",
+        Pin::Unsupported => "a rule or device that cannot follow it",
+        Pin::NotSelected => "outside the chosen namespaces or selector",
+        Pin::TooYoung => "younger than --min-age",
+        Pin::Ownerless => "no controller (--allow ownerless)",
+        Pin::SystemCritical => "system-critical (--allow system-critical)",
+        Pin::Job => "running Job pod (--allow jobs)",
+        Pin::GangMember => "gang member (--allow gangs)",
+        Pin::LocalData => "node-local data (--allow local-data)",
+        Pin::OptOut => "opted out by annotation (--allow opt-outs)",
+        Pin::NodeOptOut => "its node opted out (--allow node-opt-outs)",
+        Pin::NoTarget => "no other node has room",
+        _ => "pinned",
+    }
+}
