@@ -62,7 +62,8 @@ pub(crate) fn run(args: Args) -> Answer {
     let interrupt = solved::catch_interrupt(&mut options)?;
     let progress = solved::show_search();
     let cluster = &*cluster;
-    let outcome = &not_landed(cluster, &options, &wanted).map_err(|error| solver_error(cluster, error))?;
+    let outcome = &stowage_solver::rebalance(cluster, &options, &wanted)
+        .map_err(|error| solver_error(cluster, error))?;
     drop(progress);
 
     let (goal, gang) = (Some(wanted.goal), args.inputs.gang);
@@ -70,12 +71,4 @@ pub(crate) fn run(args: Args) -> Answer {
     let write = solved.publish(&output, &interrupt, || summary::rebalance(&solved, &wanted))?;
     stats.write(read, outcome, write)?;
     Ok(Verdict::no_if(args.require_all && !summary::reached(outcome, &wanted)))
-}
-
-fn not_landed(
-    _: &stowage_solver::model::Cluster,
-    _: &stowage_solver::Options,
-    _: &stowage_solver::Rebalance,
-) -> Result<stowage_solver::Outcome, stowage_solver::Error> {
-    Err(stowage_solver::Error::Options("the solver cannot rebalance yet".into()))
 }

@@ -1,0 +1,10 @@
+//! Runs the real binary as a user would. It is one test program, since linking is slow.
+
+mod commands;
+mod failures;
+mod files;
+mod harness;
+mod manual;
+mod plan_format;
+mod rebalance;
+mod report;
