@@ -1,1 +1,0 @@
-//! Benchmarks of stowage, alone and beside its peers.
