@@ -38,6 +38,8 @@ pub(crate) enum Command {
     Rebalance(commands::rebalance::Args),
     Report(commands::report::Args),
     Snapshot(commands::snapshot::Args),
+    Bench(crate::bench::Args),
+    Generate(commands::generate::Args),
     Completions(commands::reference::CompletionArgs),
     Man(commands::reference::ManArgs),
     /// Print the JSON Schema of a plan

@@ -1,9 +1,12 @@
 //! The `stowage` command: flags, wording and files. It holds no algorithm.
 
 mod args;
+mod bench;
+mod benchmark_files;
 mod commands;
 mod console;
 mod exit;
+mod external;
 mod flags;
 mod formats;
 mod interrupt;
@@ -42,6 +45,8 @@ fn run(cli: Cli) -> exit::Answer {
         Command::Rebalance(args) => commands::rebalance::run(args),
         Command::Report(args) => commands::report::run(args),
         Command::Snapshot(args) => commands::snapshot::run(args),
+        Command::Bench(args) => bench::run(args),
+        Command::Generate(args) => commands::generate::run(args),
         Command::Completions(args) => commands::reference::completions(args),
         Command::Man(args) => commands::reference::man(args),
         Command::Schema => commands::reference::schema(),

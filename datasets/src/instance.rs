@@ -57,6 +57,11 @@ impl Instance {
         Self { resources, bins: vec![BinKind { capacity, count: None }], items, warnings: Vec::new() }
     }
 
+    /// What reading the file had to say about it.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
     /// The same items in a random order. Some files list them in an order that gives the optimum away.
     #[must_use]
     pub fn shuffled(&self, seed: u64) -> Self {

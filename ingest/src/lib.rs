@@ -42,7 +42,7 @@ pub use error::{Error, ErrorKind};
 pub use mirror::Mirror;
 pub use quantity::parse_quantity;
 pub use reader::{ReadOptions, Reader};
-pub use source::{decode, decode_text, read_text};
+pub use source::{decode, decode_start, decode_text, read_text};
 
 /// Reads files and folders into one cluster, with the default options.
 pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Cluster, Error> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod capacity;
 pub(crate) mod explain;
+pub(crate) mod generate;
 pub(crate) mod plan;
 pub(crate) mod rebalance;
 pub(crate) mod reference;

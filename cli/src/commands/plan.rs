@@ -11,8 +11,8 @@ use stowage_solver::model::{Cluster, Node};
 use stowage_solver::{Objective, Options, Outcome};
 
 use crate::exit::{Answer, Verdict, usage};
-use crate::flags::{Format, GuardFlags, Inputs, OutputFlags, PriceFlags, SearchFlags};
-use crate::solved::{self, Solved, Stats, solver_error};
+use crate::flags::{AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PriceFlags, SearchFlags};
+use crate::solved::{self, Solved, Stats};
 use crate::summary;
 
 const EXAMPLES: &str = "\
@@ -42,12 +42,14 @@ pub(crate) struct Args {
     #[command(flatten)]
     search: SearchFlags,
     #[command(flatten)]
+    algorithm: AlgorithmFlags,
+    #[command(flatten)]
     guards: GuardFlags,
     #[command(flatten)]
     prices: PriceFlags,
     /// Add the cheapest nodes that make everything fit: a file with a Node for each type, or a
     /// comma-separated list of the cluster's instance types or nodes to copy
-    #[arg(long, value_name = "TYPES", help_heading = "Prices")]
+    #[arg(long, value_name = "TYPES", conflicts_with_all = ["algorithm", "external"], help_heading = "Prices")]
     add_nodes: Option<PathBuf>,
 }
 
@@ -77,7 +79,7 @@ pub(crate) fn run(args: Args) -> Answer {
     let progress = solved::show_search();
     let (outcome, added_nodes) = match &types {
         Some(types) => expand(&mut cluster, types, &options)?,
-        None => (solve(&cluster, &options)?, Vec::new()),
+        None => (args.algorithm.algorithm().solve(&cluster, &options)?, Vec::new()),
     };
     drop(progress);
 
@@ -86,10 +88,6 @@ pub(crate) fn run(args: Args) -> Answer {
     let write = solved.publish(&output, &interrupt, || summary::plan(&solved, types.is_some()))?;
     stats.write(read, outcome, write)?;
     Ok(Verdict::no_if(args.require_all && !outcome.unplaced.is_empty()))
-}
-
-fn solve(cluster: &Cluster, options: &Options) -> Result<Outcome> {
-    stowage_solver::plan(cluster, options).map_err(|error| solver_error(cluster, error))
 }
 
 fn expand(cluster: &mut Cluster, types: &[Node], options: &Options) -> Result<(Outcome, Vec<AddedNode>)> {

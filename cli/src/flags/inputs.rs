@@ -9,10 +9,10 @@ use anyhow::{Result, bail};
 use stowage_ingest::{ReadOptions, Reader};
 use stowage_solver::model::{Amounts, Cluster};
 
-use crate::console;
 use crate::exit::usage;
 use crate::progress::Progress;
 use crate::text::{amount, count, number};
+use crate::{benchmark_files, console};
 
 const STDIN: &str = "standard input";
 
@@ -32,6 +32,9 @@ pub(crate) struct Inputs {
 impl Inputs {
     /// The cluster, which has at least one node.
     pub(crate) fn load(&self) -> Result<Cluster> {
+        if let Some(cluster) = benchmark_files::load(&self.paths)? {
+            return Ok(cluster);
+        }
         let cluster = self.read()?.finish()?;
         require_nodes(&cluster)?;
         console::debug("read", [&cluster], |cluster| {

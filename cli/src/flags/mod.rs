@@ -1,5 +1,6 @@
 //! Flags that several commands share, each with the code that turns it into a solver's value.
 
+mod algorithm;
 mod guards;
 mod inputs;
 mod moves;
@@ -8,6 +9,7 @@ mod prices;
 mod search;
 pub(crate) mod values;
 
+pub(crate) use algorithm::{Algorithm, AlgorithmFlags, AlgorithmParser};
 pub(crate) use guards::GuardFlags;
 pub(crate) use inputs::{Inputs, read_text, require_nodes};
 pub(crate) use moves::MoveFlags;

@@ -21,7 +21,7 @@ pub(crate) enum Format {
     Csv,
     /// A v1 List of Binding (plan only)
     Bindings,
-    /// The report (plan and rebalance only)
+    /// The report (plan, rebalance and bench only)
     Html,
 }
 
@@ -98,6 +98,11 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    /// The file that the result replaces, if it goes to one.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        if let Destination::File(path) = &self.destination { Some(path) } else { None }
+    }
+
     /// Writes the result, unless the summary is the result. Call it before [`Output::summary`].
     pub(crate) fn result(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         if self.format == Format::Table { Ok(()) } else { self.destination.write(content) }

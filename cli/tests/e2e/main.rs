@@ -8,3 +8,4 @@ mod manual;
 mod plan_format;
 mod rebalance;
 mod report;
+mod research;

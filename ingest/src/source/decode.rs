@@ -114,6 +114,11 @@ pub fn decode(name: &str, input: impl Read) -> Result<Vec<u8>, Error> {
     Input::open(name, input)?.into_bytes(name)
 }
 
+/// As [`decode`], but only the first few KiB, which are enough to tell a format by.
+pub fn decode_start(name: &str, input: impl Read) -> Result<Vec<u8>, Error> {
+    Ok(Input::open(name, input)?.head)
+}
+
 /// As [`decode`], for an input that must be text.
 pub fn decode_text(name: &str, input: impl Read) -> Result<String, Error> {
     utf8(name, decode(name, input)?)

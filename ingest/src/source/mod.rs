@@ -16,7 +16,7 @@ use crate::error::quoted;
 use crate::kube::{Batch, Context, Note};
 use crate::{Error, ErrorKind, json, limits, snapshot, table, yaml};
 use decode::{Input, Metered};
-pub use decode::{decode, decode_text, read_text};
+pub use decode::{decode, decode_start, decode_text, read_text};
 use format::Format;
 
 /// Files up to this size are read side by side; a larger one has all the cores to itself.

@@ -1,0 +1,44 @@
+//! Packing benchmarks as inputs. Each is a whole cluster, and is told from its content.
+
+use std::fs::File;
+use std::io::{self, BufRead, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use stowage_datasets::{Format, Instance};
+use stowage_solver::model::Cluster;
+
+use crate::flags::read_text;
+
+/// The cluster, if the input is a benchmark.
+pub(crate) fn load(paths: &[PathBuf]) -> Result<Option<Cluster>> {
+    let Some(path) = paths.iter().find(|path| Format::detect(&start_of(path)).is_some()) else {
+        return Ok(None);
+    };
+    let instance = read(path)?;
+    if paths.len() > 1 {
+        bail!(
+            "{} is a benchmark, which cannot merge with other inputs; `stowage bench` takes many",
+            path.display()
+        );
+    }
+    Ok(Some(instance.to_cluster()))
+}
+
+pub(crate) fn read(path: &Path) -> Result<Instance> {
+    let (name, text) = read_text(path)?;
+    Instance::read(text.as_bytes()).context(name)
+}
+
+/// The first decoded bytes of a file or of standard input, which stay unread. Whatever is wrong
+/// with the input is left for its reader to report.
+pub(crate) fn start_of(path: &Path) -> Vec<u8> {
+    let start = if path == "-" && !io::stdin().is_terminal() {
+        io::stdin().lock().fill_buf().ok().and_then(|bytes| stowage_ingest::decode_start("", bytes).ok())
+    } else if path.is_file() {
+        File::open(path).ok().and_then(|file| stowage_ingest::decode_start("", file).ok())
+    } else {
+        None
+    };
+    start.unwrap_or_default()
+}
