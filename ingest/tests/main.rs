@@ -1,0 +1,14 @@
+//! Tests of reading, through the public API.
+
+mod admission;
+mod cards;
+mod dumps;
+mod files;
+mod fuzz;
+mod gangs;
+mod pods;
+mod snapshots;
+mod support;
+mod usage;
+mod workloads;
+mod yunikorn;
