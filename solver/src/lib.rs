@@ -38,3 +38,6 @@ pub use rebalance::rebalance;
 pub use rule::Rule;
 pub use solve::plan;
 pub use verify::{Fault, Shortage, Step, Violation, verify};
+
+#[cfg(test)]
+mod tests;

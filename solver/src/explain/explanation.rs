@@ -53,9 +53,9 @@ pub struct Shortfall {
 
 impl Shortfall {
     /// For [`Rule::Cards`]: thousandths of one card.
-    pub const CARD_SHARE: &str = "gpu";
+    pub const CARD_SHARE: &str = "gpu cards";
     /// For [`Rule::Cards`]: bytes of one card's memory.
-    pub const CARD_MEMORY: &str = "gpu-memory";
+    pub const CARD_MEMORY: &str = "gpu memory";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

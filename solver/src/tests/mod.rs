@@ -1,0 +1,12 @@
+//! Tests that cross modules: the packers' rules, the verifier and the explanations.
+
+mod build;
+mod capacity;
+mod devices;
+mod explain;
+mod guards;
+mod laws;
+mod moves;
+pub(crate) mod random;
+mod rejections;
+mod volumes;
