@@ -25,7 +25,12 @@ pub(super) fn app(name: &str) -> Selector {
 }
 
 pub(super) fn term(selector: Selector, key: &str) -> AffinityTerm {
-    AffinityTerm { selector, namespaces: vec!["default".into()], topology_key: key.into(), ..Default::default() }
+    AffinityTerm {
+        selector,
+        namespaces: vec!["default".into()],
+        topology_key: key.into(),
+        ..Default::default()
+    }
 }
 
 pub(super) fn spread(selector: Selector, key: &str) -> Spread {
@@ -50,7 +55,12 @@ pub(super) fn share(millionths: u32) -> CardRequest {
 
 impl Cluster {
     /// Adds a pending pod of a ReplicaSet, labelled `app`.
-    pub(super) fn pod(&mut self, app: &str, requests: &[(&str, u64)], rules: impl FnOnce(&mut PodSpec)) -> PodId {
+    pub(super) fn pod(
+        &mut self,
+        app: &str,
+        requests: &[(&str, u64)],
+        rules: impl FnOnce(&mut PodSpec),
+    ) -> PodId {
         let mut spec = PodSpec::default();
         rules(&mut spec);
         let template = self.add_template(Template {
@@ -125,5 +135,7 @@ pub(super) fn verdict(cluster: &Cluster, steps: &[(PodId, usize)]) -> Option<Rul
 /// The nodes that take the pod after the steps.
 #[track_caller]
 pub(super) fn takers(cluster: &Cluster, steps: &[(PodId, usize)], pod: PodId) -> Vec<usize> {
-    (0..cluster.nodes.len()).filter(|&node| verdict(cluster, &[steps, &[(pod, node)]].concat()).is_none()).collect()
+    (0..cluster.nodes.len())
+        .filter(|&node| verdict(cluster, &[steps, &[(pod, node)]].concat()).is_none())
+        .collect()
 }

@@ -30,7 +30,12 @@ pub(super) fn add_device(cluster: &mut Cluster, node: Option<usize>, model: &str
 
 pub(super) fn ask(count: Option<u32>, model: Option<&str>) -> DeviceAlternative {
     let selector = model.map(|model| format!("device.attributes['{DRIVER}'].model == '{model}'").into());
-    DeviceAlternative { class: "gpu".into(), selectors: Vec::from_iter(selector), count, ..Default::default() }
+    DeviceAlternative {
+        class: "gpu".into(),
+        selectors: Vec::from_iter(selector),
+        count,
+        ..Default::default()
+    }
 }
 
 pub(super) fn requirements(requests: Vec<Vec<DeviceAlternative>>, same_numa: bool) -> DeviceRequirements {
@@ -70,7 +75,8 @@ fn no_two_pods_get_the_same_device() {
 #[test]
 fn a_plan_holds_whichever_device_a_general_request_gets() {
     let mut cluster = with_devices(&[("small", 0), ("large", 0)]);
-    let [any, large] = [None, Some("large")].map(|model| wanting(&mut cluster, vec![ask(Some(1), model)], false));
+    let [any, large] =
+        [None, Some("large")].map(|model| wanting(&mut cluster, vec![ask(Some(1), model)], false));
     assert_eq!(verdict(&cluster, &[any, large]), Some(Rule::Devices));
     assert_eq!(verdict(&cluster, &[large, any]), None);
 }
@@ -89,7 +95,8 @@ fn pairs_on_one_numa_node_fill_the_machine_unless_singles_may_split_them() {
 fn the_first_alternative_that_fits_is_the_one_that_counts() {
     let mut cluster = with_devices(&[("large", 0), ("small", 0), ("small", 0)]);
     let either = wanting(&mut cluster, vec![ask(Some(1), Some("large")), ask(Some(2), Some("small"))], false);
-    let [small, large] = ["small", "large"].map(|model| wanting(&mut cluster, vec![ask(Some(1), Some(model))], false));
+    let [small, large] =
+        ["small", "large"].map(|model| wanting(&mut cluster, vec![ask(Some(1), Some(model))], false));
     assert_eq!(verdict(&cluster, &[either, small]), None);
     assert_eq!(verdict(&cluster, &[either, large]), Some(Rule::Devices));
     assert_eq!(verdict(&cluster, &[large, either, small]), Some(Rule::Devices));
@@ -109,7 +116,8 @@ fn pods_share_a_claim_where_its_devices_reach() {
 
 #[test]
 fn selectors_have_the_functions_of_kubernetes_and_bad_ones_refuse() {
-    let (nested, chained) = (format!("{}true{}", "(".repeat(4000), ")".repeat(4000)), "1+".repeat(5000) + "1 < 0");
+    let (nested, chained) =
+        (format!("{}true{}", "(".repeat(4000), ")".repeat(4000)), "1+".repeat(5000) + "1 < 0");
     for (expression, accepts) in [
         ("device.capacity['gpu.example.com'].memory.compareTo(quantity('40Gi')) >= 0", true),
         ("device.capacity['gpu.example.com'].memory.isGreaterThan(quantity('80Gi'))", false),

@@ -20,9 +20,11 @@ fn a_refusal_has_amounts_and_the_smallest_change_that_fits() {
     cluster.nodes[3].taints.push(Taint::new("team", "ml", Effect::NoSchedule));
     let pod = cluster.pod("a", &[("cpu", 8000), ("memory", GI)], |_| {});
     let told = explained(&cluster, pod);
-    let refusals: Vec<_> = told.refusals.iter().map(|it| (it.rule, it.nodes, it.subject.as_deref())).collect();
+    let refusals: Vec<_> =
+        told.refusals.iter().map(|it| (it.rule, it.nodes, it.subject.as_deref())).collect();
     assert_eq!(refusals, [(Rule::Taint, 1, Some("team=ml")), (Rule::Resources, 3, None)]);
-    let cpu = Shortfall { resource: "cpu".into(), nodes: 3, asked: 8000, most_free: 6000, total_free: 13_000 };
+    let cpu =
+        Shortfall { resource: "cpu".into(), nodes: 3, asked: 8000, most_free: 6000, total_free: 13_000 };
     assert_eq!(told.refusals[1].shortfalls, [cpu]);
     let smaller = Remedy { change: Change::Request(vec![("cpu".into(), 6000)]), nodes: 2 };
     assert_eq!(told.remedies, [smaller, Remedy { change: Change::Lift(Rule::Taint), nodes: 1 }]);
@@ -31,9 +33,12 @@ fn a_refusal_has_amounts_and_the_smallest_change_that_fits() {
 #[test]
 fn causes_tell_size_capacity_fragmentation_and_rules_apart() {
     let mut cluster = with_free_cpu(&[3000, 3000]);
-    for (cpu, cause) in
-        [(3000, None), (6000, Some(Cause::Fragmentation)), (6001, Some(Cause::Capacity)), (8001, Some(Cause::TooLarge))]
-    {
+    for (cpu, cause) in [
+        (3000, None),
+        (6000, Some(Cause::Fragmentation)),
+        (6001, Some(Cause::Capacity)),
+        (8001, Some(Cause::TooLarge)),
+    ] {
         let pod = cluster.pod("a", &[("cpu", cpu)], |_| {});
         assert_eq!(explained(&cluster, pod).cause, cause, "{cpu}");
     }
@@ -63,7 +68,10 @@ fn a_refused_gang_says_how_many_fit_and_what_blocks_the_next() {
     };
     let expected = (Some(Cause::Gang), 4, vec![(Rule::Resources, 4)]);
     assert_eq!(summary(explained(&cluster, pod)), expected);
-    assert_eq!(summary(plan(&cluster, &Options::default()).unwrap().unplaced.remove(0).explanation), expected);
+    assert_eq!(
+        summary(plan(&cluster, &Options::default()).unwrap().unplaced.remove(0).explanation),
+        expected
+    );
 
     cluster.gangs[0].topology.push(Topology { key: ZONE.into(), required: true, ..Topology::default() });
     let in_one_zone = (Some(Cause::Gang), 2, vec![(Rule::Resources, 2), (Rule::GangTopology, 2)]);
@@ -80,6 +88,7 @@ fn thousands_of_different_unplaceable_pods_make_a_group_for_each_cause() {
         cluster.pod(&format!("memory-{at}"), &[("memory", 33 * GI + at)], |_| {});
     }
     let unplaced = plan(&cluster, &Options::default()).unwrap().unplaced;
-    let smallest: Vec<_> = unplaced.iter().map(|it| (it.pods.len(), it.explanation.refusals[0].shortfalls[0].asked)).collect();
+    let smallest: Vec<_> =
+        unplaced.iter().map(|it| (it.pods.len(), it.explanation.refusals[0].shortfalls[0].asked)).collect();
     assert_eq!(smallest, [(3000, 9000), (3000, 33 * GI)]);
 }

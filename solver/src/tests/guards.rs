@@ -83,7 +83,10 @@ fn without_a_summary_free_disk_is_estimated_and_that_is_said() {
     cluster.nodes[1].images.push(Image { names: vec![IMAGE.into()], bytes: 5 * GI });
     let pod = cluster.pod("a", &[], |spec| spec.images = vec![IMAGE.into(), "unlisted".into()]);
     assert_eq!(takers(&cluster, &[], pod), [1]);
-    assert_eq!(codes(&cluster, &Guards::default()), [("disk-estimated".into(), 2), ("image-size-unknown".into(), 1)]);
+    assert_eq!(
+        codes(&cluster, &Guards::default()),
+        [("disk-estimated".into(), 2), ("image-size-unknown".into(), 1)]
+    );
     assert_eq!(codes(&cluster, &Guards::none()), []);
 }
 

@@ -1,6 +1,7 @@
 //! What must hold on any cluster, tried on seeded random ones.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use fastrand::Rng;
 
@@ -11,11 +12,20 @@ use crate::problem::{Problem, Scope};
 use crate::rules::ledgers::Concern;
 use crate::solve::bindings;
 use crate::state::State;
-use crate::{Binding, Change, Effort, Guards, Objective, Options, Plan, Rule, explain, plan, verify};
+use crate::{
+    Binding, Change, Effort, Goal, Guards, Mobility, Objective, Options, Pin, Plan, Rebalance, Rule, explain,
+    plan, rebalance, verify,
+};
 
 /// `STOWAGE_TEST_SEEDS` makes a longer run.
 pub(super) fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("STOWAGE_TEST_SEEDS").ok().and_then(|count| count.parse().ok()).unwrap_or(usual)
+}
+
+/// Half the seeds only construct. The others search for a moment, and may stop anywhere.
+fn briefly(seed: u64, guards: Guards) -> Options {
+    let time_limit = (seed % 2 == 1).then_some(Duration::from_millis(4));
+    Options { guards, effort: Effort::Fast, time_limit, seed, ..Options::default() }
 }
 
 /// The verifier's word on the steps, gangs aside.
@@ -26,7 +36,11 @@ fn refusals(cluster: &Cluster, guards: &Guards, bindings: Vec<Binding>) -> Vec<R
 }
 
 /// Places pending pods on random nodes that take them, and returns them in that order.
-fn scatter(state: &mut State, rng: &mut Rng, mut before_each: impl FnMut(&State, &[PodId], PodId)) -> Vec<PodId> {
+fn scatter<'a>(
+    state: &mut State<'a>,
+    rng: &mut Rng,
+    mut before_each: impl FnMut(&State<'a>, &[PodId], PodId),
+) -> Vec<PodId> {
     let mut pods = state.problem.pending().to_vec();
     rng.shuffle(&mut pods);
     let mut placed = Vec::new();
@@ -80,7 +94,9 @@ fn removing_undoes_placing_for_every_rule() {
         let (cluster, guards) = random::cluster(seed);
         let problem = Problem::new(&cluster, &guards, Scope::Pending).unwrap();
         let (mut state, mut history) = (State::new(&problem), Vec::new());
-        let placed = scatter(&mut state, &mut Rng::with_seed(seed), |state, _, pod| history.push((pod, state.clone())));
+        let placed = scatter(&mut state, &mut Rng::with_seed(seed), |state, _, pod| {
+            history.push((pod, state.clone()))
+        });
         for (pod, before) in history.iter().rev().filter(|(pod, _)| placed.contains(pod)) {
             state.remove(*pod);
             assert_eq!(counters(&state), counters(before), "seed {seed}");
@@ -94,7 +110,8 @@ fn a_running_pod_can_be_lifted_and_set_down_again() {
         let (cluster, guards) = random::cluster(seed);
         let problem = Problem::new(&cluster, &guards, Scope::All).unwrap();
         let (start, mut state) = (State::new(&problem), State::new(&problem));
-        let lifted: Vec<_> = problem.running.iter().map(|&(pod, _)| (pod, state.lift(pod).unwrap())).collect();
+        let lifted: Vec<_> =
+            problem.running.iter().map(|&(pod, _)| (pod, state.lift(pod).unwrap())).collect();
         lifted.into_iter().for_each(|(pod, (node, held))| state.set_down(pod, node, held));
         assert_eq!(counters(&state), counters(&start), "seed {seed}");
     }
@@ -117,7 +134,8 @@ fn pods_outside_chains_can_be_reordered_and_removed() {
         let is_ordered = |&pod: &PodId| problem.extras(problem.class_of(pod)).concern == Concern::Ordered;
         let (ordered, others): (Vec<_>, Vec<_>) = placed.into_iter().partition(is_ordered);
         others.into_iter().chain(ordered.into_iter().rev()).for_each(|pod| drop(state.remove(pod)));
-        assert_eq!(counters(&state), counters(&State::new(&problem)), "seed {seed}");
+        let start = State::new(&problem);
+        assert_eq!(counters(&state), counters(&start), "seed {seed}");
     }
 }
 
@@ -128,7 +146,10 @@ fn a_shortlist_holds_every_node_that_takes_the_pod() {
         let problem = Problem::new(&cluster, &guards, Scope::Pending).unwrap();
         scatter(&mut State::new(&problem), &mut Rng::with_seed(seed), |state, _, pod| {
             let Some(shortlist) = state.books.ledgers.shortlist(pod) else { return };
-            assert!(state.feasible(pod).iter().all(|node| shortlist.contains(&NodeId::new(node))), "seed {seed}");
+            assert!(
+                state.feasible(pod).iter().all(|node| shortlist.contains(&NodeId::new(node))),
+                "seed {seed}"
+            );
         });
     }
 }
@@ -137,13 +158,14 @@ fn a_shortlist_holds_every_node_that_takes_the_pod() {
 fn every_plan_verifies_and_accounts_for_every_pod() {
     for seed in seeds(1500) {
         let (cluster, guards) = random::cluster(seed);
-        let effort = [Effort::Fast, Effort::Normal][seed as usize % 2];
+
         let objective = [Objective::Pack, Objective::Spread, Objective::Cost][seed as usize % 3];
-        let options = Options { guards, effort, objective, ilp: seed % 10 == 1, ..Options::default() };
+        let options = Options { objective, ilp: seed % 10 == 1, ..briefly(seed, guards) };
         let outcome = plan(&cluster, &options).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         assert_eq!(verify(&cluster, &outcome.plan, &options.guards).unwrap(), [], "seed {seed}");
         let bound = outcome.plan.bindings.iter().map(|binding| binding.pod);
-        let mut all: Vec<_> = bound.chain(outcome.unplaced.iter().flat_map(|group| group.pods.clone())).collect();
+        let mut all: Vec<_> =
+            bound.chain(outcome.unplaced.iter().flat_map(|group| group.pods.clone())).collect();
         all.sort_unstable();
         assert_eq!(all, cluster.pending().collect::<Vec<_>>(), "seed {seed}");
         assert!(outcome.plan.bindings.len() <= outcome.bounds.placed, "seed {seed}");
@@ -151,6 +173,24 @@ fn every_plan_verifies_and_accounts_for_every_pod() {
             assert!(group.explanation.cause.is_some(), "seed {seed}: {group:?} could have been placed");
         }
     }
+}
+
+#[test]
+fn every_rebalance_verifies() {
+    let mut steps = [0; 2];
+    for seed in seeds(1500) {
+        let (cluster, guards) = random::cluster(seed);
+        let goal = [Goal::Consolidate, Goal::Relieve, Goal::MakeRoom][seed as usize % 3];
+        let mobility = Mobility { lifted: vec![Pin::GangMember, Pin::LocalData], ..Mobility::default() };
+        let thresholds = vec![("cpu".into(), 40), ("memory".into(), 50)];
+        let request = Rebalance { goal, thresholds, preempt: seed % 5 > 1, mobility, ..Rebalance::default() };
+        let options = briefly(seed, guards);
+        let outcome =
+            rebalance(&cluster, &options, &request).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        assert_eq!(verify(&cluster, &outcome.plan, &options.guards).unwrap(), [], "seed {seed}");
+        steps = [steps[0] + outcome.plan.moves.len(), steps[1] + outcome.plan.evictions.len()];
+    }
+    assert!(steps[0] > 100 && steps[1] > 0, "the generator must lead to moves and evictions: {steps:?}");
 }
 
 #[test]
@@ -163,13 +203,16 @@ fn an_explanation_counts_each_node_once_and_its_remedies_work() {
         };
         for group in explain(&cluster, &cluster.pending().collect::<Vec<_>>(), &guards).unwrap() {
             let told = &group.explanation;
-            group.pods.iter().for_each(|&pod| assert_eq!(told.feasible, takers(&cluster, pod), "seed {seed}"));
+            group
+                .pods
+                .iter()
+                .for_each(|&pod| assert_eq!(told.feasible, takers(&cluster, pod), "seed {seed}"));
             let refused: usize = told.refusals.iter().map(|refusal| refusal.nodes).sum();
             assert_eq!(refused + told.feasible.len(), cluster.nodes.len(), "seed {seed}");
             for remedy in &told.remedies {
                 let Change::Request(lowered) = &remedy.change else { continue };
                 let mut changed = cluster.clone();
-                
+
                 let mut smaller = cluster.shape_of(told.pod).clone();
                 lowered.iter().for_each(|(resource, amount)| smaller.requests.set(resource, *amount));
                 changed.pods[told.pod.index()].shape = ShapeId::new(changed.shapes.len());

@@ -6,10 +6,18 @@ use crate::{Eviction, Guards, Move, Plan, Rule, Violation};
 
 /// Each move is a pod, its target and its wave.
 fn judge(cluster: &Cluster, moves: &[(PodId, usize, u32)]) -> Vec<Violation> {
-    let step = |&(pod, to, wave): &(PodId, usize, u32)| {
-        Move { pod, from: cluster[pod].node.unwrap_or_default(), to: NodeId::new(to), wave, ..Move::default() }
+    let step = |&(pod, to, wave): &(PodId, usize, u32)| Move {
+        pod,
+        from: cluster[pod].node.unwrap_or_default(),
+        to: NodeId::new(to),
+        wave,
+        ..Move::default()
     };
-    violations(cluster, &Plan { moves: moves.iter().map(step).collect(), ..Plan::default() }, &Guards::default())
+    violations(
+        cluster,
+        &Plan { moves: moves.iter().map(step).collect(), ..Plan::default() },
+        &Guards::default(),
+    )
 }
 
 /// Two equal pods on the first two nodes.
@@ -30,7 +38,10 @@ fn what_a_pod_holds_is_free_only_from_the_next_wave() {
         (Rule::PodAntiAffinity, pair(&[], |spec| spec.pod_anti_affinity.push(term(app("a"), HOST)))),
     ];
     for (rule, (cluster, first, second)) in cases {
-        assert_eq!(judge(&cluster, &[(first, 2, 1), (second, 0, 1)]).iter().map(rule_of).collect::<Vec<_>>(), [rule]);
+        assert_eq!(
+            judge(&cluster, &[(first, 2, 1), (second, 0, 1)]).iter().map(rule_of).collect::<Vec<_>>(),
+            [rule]
+        );
         assert_eq!(judge(&cluster, &[(first, 2, 1), (second, 0, 2)]), []);
     }
 }
@@ -74,7 +85,8 @@ fn terminating_and_daemon_pods_stay() {
 fn no_wave_exceeds_a_disruption_budget() {
     let (mut cluster, first, second) = pair(&[], |_| {});
     let namespace = "default".into();
-    let budget = DisruptionBudget { namespace, selector: app("a"), disruptions_allowed: 1, ..Default::default() };
+    let budget =
+        DisruptionBudget { namespace, selector: app("a"), disruptions_allowed: 1, ..Default::default() };
     cluster.disruption_budgets.push(budget.clone());
     assert_eq!(judge(&cluster, &[(first, 2, 1), (second, 2, 1)]), [Violation::DisruptionBudget(0)]);
     assert_eq!(judge(&cluster, &[(first, 2, 1), (second, 2, 2)]), []);
@@ -85,7 +97,8 @@ fn no_wave_exceeds_a_disruption_budget() {
 #[test]
 fn evictions_need_a_higher_priority_and_take_a_gang_whole() {
     let (mut cluster, first, second) = pair(&[("cpu", 8000)], |_| {});
-    let [equal, higher] = [0, 1].map(|priority| cluster.pod("b", &[("cpu", 1000)], |spec| spec.priority = priority));
+    let [equal, higher] =
+        [0, 1].map(|priority| cluster.pod("b", &[("cpu", 1000)], |spec| spec.priority = priority));
     let meek = cluster.pod("c", &[("cpu", 1000)], |spec| (spec.priority, spec.never_preempts) = (1, true));
     let evict = |cluster: &Cluster, victims: &[PodId], pod| {
         let eviction = |&pod: &PodId| Eviction { pod, from: cluster[pod].node.unwrap(), wave: 1 };

@@ -20,7 +20,11 @@ pub(crate) fn cluster(seed: u64) -> (Cluster, Guards) {
     (0..maker.cluster.nodes.len()).for_each(|node| maker.vary_node(node));
     maker.add_storage();
     maker.cluster.devices.classes.push(devices::class());
-    maker.cluster.quotas.push(Quota { name: "quota".into(), resource: "pods".into(), room: maker.rng.u64(0..5) });
+    maker.cluster.quotas.push(Quota {
+        name: "quota".into(),
+        resource: "pods".into(),
+        room: maker.rng.u64(0..5),
+    });
     (0..maker.rng.usize(1..=6)).for_each(|_| maker.add_workload());
     let mut guards = if maker.chance(0.2) { Guards::none() } else { Guards::default() };
     guards.strict = maker.chance(0.3);
@@ -70,7 +74,11 @@ impl Maker {
             node.labels = [(HOST, &*node.name)].into_iter().collect();
         }
         if self.sometimes() {
-            node.taints.push(Taint::new("special", "", self.pick([Effect::NoSchedule, Effect::PreferNoSchedule])));
+            node.taints.push(Taint::new(
+                "special",
+                "",
+                self.pick([Effect::NoSchedule, Effect::PreferNoSchedule]),
+            ));
         }
         if self.rarely() {
             node.occupied.set("cpu", 1500);
@@ -80,12 +88,14 @@ impl Maker {
             node.cards = vec![card(self.pick([0, 8000, 16_000])); self.pick([0, 2, 2])];
         }
         if self.sometimes() {
-            node.usage = Some(Box::new([("cpu", self.rng.u64(..4000)), ("memory", self.rng.u64(..32) * GI)].into()));
+            node.usage =
+                Some(Box::new([("cpu", self.rng.u64(..4000)), ("memory", self.rng.u64(..32) * GI)].into()));
         }
         if self.sometimes() {
             let available = self.rng.u64(10..40) * GI;
             let disk = Disk { capacity: 100 * GI, available, eviction_threshold: 15 * GI, images: None };
-            node.disk = Some(Box::new(Disk { images: self.chance(0.3).then(|| Box::new(disk.clone())), ..disk }));
+            node.disk =
+                Some(Box::new(Disk { images: self.chance(0.3).then(|| Box::new(disk.clone())), ..disk }));
         }
         if self.sometimes() {
             let image = self.rng.usize(..2);
@@ -116,7 +126,10 @@ impl Maker {
         let mut template = Template {
             namespace: self.pick(["default", "default", "default", "other"]).into(),
             labels: [("app", name)].into_iter().collect(),
-            owner: Some(Owner::new(if self.rarely() { OwnerKind::DaemonSet } else { OwnerKind::ReplicaSet }, name)),
+            owner: Some(Owner::new(
+                if self.rarely() { OwnerKind::DaemonSet } else { OwnerKind::ReplicaSet },
+                name,
+            )),
             ..Template::default()
         };
         let mut spec = self.spec(name);
@@ -128,10 +141,12 @@ impl Maker {
         }
         if self.sometimes() {
             let (namespace, disruptions_allowed) = (template.namespace.clone(), self.rng.u32(0..3));
-            let budget = DisruptionBudget { namespace, name: name.into(), selector: app(name), disruptions_allowed };
+            let budget =
+                DisruptionBudget { namespace, name: name.into(), selector: app(name), disruptions_allowed };
             self.cluster.disruption_budgets.push(budget);
         }
-        let mut requests = Amounts::from([("cpu", self.pick([0, 500, 1000, 3000])), ("memory", self.pick([0, 2, 9]) * GI)]);
+        let mut requests =
+            Amounts::from([("cpu", self.pick([0, 500, 1000, 3000])), ("memory", self.pick([0, 2, 9]) * GI)]);
         requests.set(Amounts::GPU, u64::from(template.spec.cards.is_empty() && self.sometimes()));
         requests.set(Amounts::STORAGE, if self.sometimes() { 6 * GI } else { 0 });
         let template = self.cluster.add_template(template);
@@ -160,9 +175,14 @@ impl Maker {
         let mut details = PodDetails::default();
         let whole = (shape.requests.get(Amounts::GPU) > 0).then(CardRequest::default);
         if let Some(request) = spec.cards.first().or(whole.as_ref()) {
+            // One holder to a node, so that no card starts overfull.
+            let holds_cards = |other: &Pod| other.details.as_ref().is_some_and(|it| !it.cards.is_empty());
+            let is_vacant =
+                !self.cluster.pods.iter().any(|other| other.node == Some(node) && holds_cards(other));
             match self.cluster[node].cards.first() {
-                Some(card) if request.accepts(card) => {
-                    details.cards.push(CardUse { card: self.rng.u32(..2), share: request.share, cores: request.cores });
+                Some(card) if is_vacant && request.accepts(card) => {
+                    let held = |card| CardUse { card, share: request.share, cores: request.cores };
+                    details.cards.extend((0..request.count.max(1)).map(held));
                 }
                 None if whole.is_some() => {}
                 _ => return,
@@ -178,7 +198,12 @@ impl Maker {
         let known = self.cluster.gangs.len();
         if self.chance(0.5) {
             let slice_size = self.chance(0.3).then_some(2);
-            gang.topology.push(Topology { key: ZONE.into(), required: self.chance(0.7), roles: Vec::new(), slice_size });
+            gang.topology.push(Topology {
+                key: ZONE.into(),
+                required: self.chance(0.7),
+                roles: Vec::new(),
+                slice_size,
+            });
         }
         if known == 0 || self.chance(0.6) {
             self.cluster.gangs.push(gang);
@@ -206,15 +231,18 @@ impl Maker {
     }
 
     fn spec(&mut self, own: &str) -> PodSpec {
-        let mut spec = PodSpec { priority: self.pick([0, 0, 10]), never_preempts: self.rarely(), ..PodSpec::default() };
+        let mut spec =
+            PodSpec { priority: self.pick([0, 0, 10]), never_preempts: self.rarely(), ..PodSpec::default() };
         spec.gates.extend(self.chance(0.02).then(|| "gate".into()));
         spec.blocked = self.chance(0.02).then(|| "unknown rule".into());
         spec.lowest_memory_limit = self.rarely().then_some(10_000_000);
         spec.node_affinity = self.sometimes().then(|| on(ZONE, self.pick(["z0", "z1"])));
         spec.tolerations.extend(self.chance(0.4).then(Toleration::default));
         spec.images.extend(self.chance(0.6).then(|| self.pick(IMAGES).into()));
-        spec.host_ports.extend(self.sometimes().then(|| port(80, self.pick([None, Some("::"), Some("10.0.0.1")]))));
-        spec.node_limits.extend(self.sometimes().then(|| NodeLimit { selector: self.selector(own), most: 2 }));
+        spec.host_ports
+            .extend(self.sometimes().then(|| port(80, self.pick([None, Some("::"), Some("10.0.0.1")]))));
+        spec.node_limits
+            .extend(self.sometimes().then(|| NodeLimit { selector: self.selector(own), most: 2 }));
         for key in [ZONE, HOST] {
             spec.pod_affinity.extend(self.chance(self.density / 2.0).then(|| self.term(own)));
             spec.pod_anti_affinity.extend(self.chance(self.density / 2.0).then(|| self.term(own)));
@@ -240,11 +268,16 @@ impl Maker {
         while self.sometimes() {
             let mut request = volumes::request(self.pick(["local", "cloud"]), self.pick([5, 20]));
             let volume = match self.rng.u8(..5) {
-                0 => PodVolume::Inline(InlineDisk { id: "disk".into(), shareable: self.chance(0.5), ..Default::default() }),
+                0 => PodVolume::Inline(InlineDisk {
+                    id: "disk".into(),
+                    shareable: self.chance(0.5),
+                    ..Default::default()
+                }),
                 1 | 2 => PodVolume::NewClaim(request),
                 _ => {
                     request.modes.read_write_once_pod = self.chance(0.2);
-                    let (zone, is_bound, is_deleted) = (self.chance(0.5).then(|| on(ZONE, "z0")), self.chance(0.6), self.rarely());
+                    let (zone, is_bound, is_deleted) =
+                        (self.chance(0.5).then(|| on(ZONE, "z0")), self.chance(0.6), self.rarely());
                     let volume = is_bound.then(|| volumes::add_volume(&mut self.cluster, "cloud", 20, zone));
                     let claim = volumes::add_claim(&mut self.cluster, request, volume);
                     (claim.namespace, claim.terminating) = (namespace.clone(), is_deleted);

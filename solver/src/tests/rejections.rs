@@ -146,7 +146,8 @@ fn anti_affinity_works_in_both_directions() {
 #[test]
 fn a_node_limit_binds_later_neighbours() {
     let mut cluster = nodes(1);
-    let owner = cluster.pod("a", &[], |spec| spec.node_limits.push(NodeLimit { selector: app("b"), most: 1 }));
+    let owner =
+        cluster.pod("a", &[], |spec| spec.node_limits.push(NodeLimit { selector: app("b"), most: 1 }));
     let [first, second] = [0; 2].map(|_| cluster.pod("b", &[], |_| {}));
     assert_eq!(verdict(&cluster, &[(owner, 0), (first, 0), (second, 0)]), Some(Rule::NodeLimit));
     assert_eq!(verdict(&cluster, &[(first, 0), (second, 0), (owner, 0)]), Some(Rule::NodeLimit));
@@ -191,8 +192,12 @@ fn a_refused_step_is_not_taken_and_a_pod_is_bound_once() {
     let mut cluster = nodes(1);
     let large = cluster.pod("a", &[("cpu", 9000)], |_| {});
     let small = cluster.pod("b", &[("cpu", 1000)], |_| {});
-    let faults = verify(&cluster, &bindings(&[(large, 0), (small, 0), (small, 0)]), &Guards::default()).unwrap();
-    assert_eq!(faults.iter().map(|fault| fault.step).collect::<Vec<_>>(), [Step::Binding(0), Step::Binding(2)]);
+    let faults =
+        verify(&cluster, &bindings(&[(large, 0), (small, 0), (small, 0)]), &Guards::default()).unwrap();
+    assert_eq!(
+        faults.iter().map(|fault| fault.step).collect::<Vec<_>>(),
+        [Step::Binding(0), Step::Binding(2)]
+    );
     assert_eq!(faults[1].violation, Violation::NotPending);
     let unknown = verify(&cluster, &bindings(&[(small, 7)]), &Guards::default());
     assert!(matches!(unknown, Err(Error::Inconsistent(_))));

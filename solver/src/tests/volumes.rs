@@ -19,7 +19,12 @@ pub(super) fn request(class: &str, gibibytes: u64) -> ClaimRequest {
     ClaimRequest { class: class.into(), bytes: gibibytes * GI, ..ClaimRequest::default() }
 }
 
-pub(super) fn add_volume(cluster: &mut Cluster, class: &str, gibibytes: u64, reach: Option<NodeSelector>) -> usize {
+pub(super) fn add_volume(
+    cluster: &mut Cluster,
+    class: &str,
+    gibibytes: u64,
+    reach: Option<NodeSelector>,
+) -> usize {
     let name: Text = format!("pv-{}", cluster.storage.volumes.len()).into();
     cluster.storage.volumes.push(PersistentVolume {
         class: class.into(),
@@ -35,9 +40,15 @@ pub(super) fn add_volume(cluster: &mut Cluster, class: &str, gibibytes: u64, rea
 
 pub(super) fn add_claim(cluster: &mut Cluster, request: ClaimRequest, volume: Option<usize>) -> &mut Claim {
     let Storage { claims, volumes, .. } = &mut cluster.storage;
-    let mut claim = Claim { namespace: "default".into(), name: format!("pvc-{}", claims.len()).into(), request, ..Claim::default() };
+    let mut claim = Claim {
+        namespace: "default".into(),
+        name: format!("pvc-{}", claims.len()).into(),
+        request,
+        ..Claim::default()
+    };
     if let Some(volume) = volume.map(|at| &mut volumes[at]) {
-        (claim.volume_name, claim.bind_completed, volume.available) = (Some(volume.name.clone()), true, false);
+        (claim.volume_name, claim.bind_completed, volume.available) =
+            (Some(volume.name.clone()), true, false);
     }
     claims.push(claim);
     claims.last_mut().unwrap()
@@ -93,7 +104,9 @@ fn new_volumes_take_attachment_slots_and_shared_ones_take_one() {
 #[test]
 fn a_claim_takes_the_smallest_volume_and_no_two_get_the_same() {
     let mut cluster = with_classes(1);
-    for size in [10, 50] { add_volume(&mut cluster, "local", size, None); }
+    for size in [10, 50] {
+        add_volume(&mut cluster, "local", size, None);
+    }
     let [small, large] = [5, 20].map(|size| wanting(&mut cluster, request("local", size)));
     let second_large = cluster.twin(large);
     assert_eq!(verdict(&cluster, &[(small, 0), (large, 0)]), None);
@@ -103,7 +116,9 @@ fn a_claim_takes_the_smallest_volume_and_no_two_get_the_same() {
 #[test]
 fn a_plan_holds_whichever_of_two_equal_volumes_is_taken() {
     let mut cluster = with_classes(2);
-    for reach in [on(HOST, "n0"), on(ZONE, "z0")] { add_volume(&mut cluster, "local", 10, Some(reach)); }
+    for reach in [on(HOST, "n0"), on(ZONE, "z0")] {
+        add_volume(&mut cluster, "local", 10, Some(reach));
+    }
     let first = wanting(&mut cluster, request("local", 10));
     let second = cluster.twin(first);
     assert_eq!(takers(&cluster, &[(first, 0)], second), [0]);
@@ -114,7 +129,8 @@ fn a_plan_holds_whichever_of_two_equal_volumes_is_taken() {
 fn pods_that_share_an_unbound_claim_follow_the_first() {
     let mut cluster = with_classes(4);
     add_volume(&mut cluster, "local", 10, Some(on(ZONE, "z0")));
-    let [provisioned, existing] = ["cloud", "local"].map(|class| user_of(&mut cluster, request(class, 1), None));
+    let [provisioned, existing] =
+        ["cloud", "local"].map(|class| user_of(&mut cluster, request(class, 1), None));
     let twins = [provisioned, existing].map(|pod| cluster.twin(pod));
     assert_eq!(takers(&cluster, &[(provisioned, 0)], twins[0]), [0]);
     assert_eq!(takers(&cluster, &[(existing, 0)], twins[1]), [0, 1]);

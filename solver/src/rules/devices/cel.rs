@@ -66,6 +66,10 @@ fn adapt(tree: &mut IdedExpr, reads: &mut Reads, mut loops: u32) -> Option<()> {
         }
         Expr::Call(call) => {
             let mut call = std::mem::take(call);
+            // The library's optional selection fails on a missing key, but its optional index does not.
+            if call.func_name == operators::OPT_SELECT {
+                call.func_name = operators::OPT_INDEX.into();
+            }
             let is_index = [operators::INDEX, operators::OPT_INDEX].contains(&&*call.func_name);
             let has_fixed_key = matches!(call.args.last().map(|key| &key.expr), Some(Expr::Literal(_)));
             let seeks_computed_key =
