@@ -58,7 +58,8 @@ pub(crate) fn improve<'a>(
     let (score, rng) = (context.aim.score(state), Rng::with_seed(options.seed));
     let mut search = Search { context, state, score, proof, is_timed, rng };
     if !options.ilp || context.aim.objective == Objective::Spread {
-        return search.run(stamina, clock);
+        search.run(stamina, clock);
+        return search.top_up();
     }
     search.run(stamina, &clock.with_time_share(0.1));
     if !search.is_over(clock) {
@@ -69,6 +70,7 @@ pub(crate) fn improve<'a>(
         }));
     }
     search.run(stamina, clock);
+    search.top_up();
 }
 
 struct Search<'s, 'a> {
@@ -102,6 +104,15 @@ impl<'a> Search<'_, 'a> {
             if self.score == before {
                 (idle, work) = (idle + 1, (work * 2).min(u64::MAX >> 8));
             }
+        }
+    }
+
+    /// The last change may have made room that no round has tried.
+    fn top_up(&mut self) {
+        if !self.proof.places_most(&self.score.placed) {
+            let before = bounds::placed_lots(self.state);
+            pack::top_up(self.context, self.state);
+            self.renew_proof(&before);
         }
     }
 

@@ -123,7 +123,7 @@ pub(super) fn verdict_under(guards: &Guards, cluster: &Cluster, steps: &[(PodId,
     let mut state = State::new(&problem);
     earlier.iter().for_each(|&(pod, node)| state.place(pod, node));
     let rule = violations(cluster, &bindings(steps), guards).first().map(rule_of);
-    assert_eq!(state.refusal(pod, node), rule, "the packers disagree with the verifier");
+    assert_eq!(state.books.refusal(pod, node), rule, "the packers disagree with the verifier");
     rule
 }
 

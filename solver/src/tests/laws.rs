@@ -76,7 +76,7 @@ fn the_packers_and_the_verifier_refuse_the_same_bindings() {
             for node in 0..cluster.nodes.len() {
                 let mut steps: Vec<_> = placed.iter().map(|&pod| binding(state, pod)).collect();
                 steps.push(Binding::new(pod, NodeId::new(node)));
-                let (expected, found) = (refusals(&cluster, &guards, steps), state.refusal(pod, node));
+                let (expected, found) = (refusals(&cluster, &guards, steps), state.books.refusal(pod, node));
                 // A veto is named before the rules that come earlier for single nodes.
                 let found = state.books.veto(pod).and(expected.first().copied()).or(found);
                 assert_eq!(Vec::from_iter(found), expected, "seed {seed}, {pod:?} on node {node}");

@@ -56,7 +56,7 @@ impl<'a> World<'a> {
             disks: Disks::new(cluster, guards),
             ports: FxHashMap::default(),
             quota_room: cluster.quotas.iter().map(|quota| quota.room).collect(),
-            low_limits: (guards.enabled && guards.strict).then(|| LowLimits::new(cluster, guards)),
+            low_limits: guards.strict.then(|| LowLimits::new(cluster, guards)),
             cordon: Taint::new("node.kubernetes.io/unschedulable", "", Effect::NoSchedule),
         };
         for (at, pod) in cluster.pods.iter().enumerate() {

@@ -8,7 +8,7 @@ use crate::model::{Attribute, NodeId};
 use crate::rules::stock::{Demand, MOST_WORLDS};
 
 /// The most devices that the API lets one claim hold.
-const MOST_DEVICES: u32 = 32;
+pub(super) const MOST_DEVICES: u32 = 32;
 /// The scheduler gives up on a long search too.
 const MOST_STEPS: u32 = 200_000;
 /// Bounds the recursion.

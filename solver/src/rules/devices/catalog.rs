@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::allocation::{Allocation, Ask, Request};
+use super::allocation::{Allocation, Ask, MOST_DEVICES, Request};
 use super::inventory::Inventory;
 use crate::model::{
     Cluster, DeviceClaim, DeviceRequirements, Effect, NodeId, PodDeviceClaim, PodId, PodSpec, Template,
@@ -41,8 +41,8 @@ pub(crate) struct Catalog<'a> {
     cluster: &'a Cluster,
     pub(super) inventory: Inventory<'a>,
     pub(super) by_template: FxHashMap<TemplateId, Claims>,
-    /// By filter: the nodes that reach a free device on which it fails.
-    failing: FxHashMap<usize, Vec<NodeId>>,
+    /// The nodes on which a request is an error, by its filter and whether it asks for all devices.
+    failing: FxHashMap<(usize, bool), Vec<NodeId>>,
 }
 
 /// What an entry of a pod refers to: an existing claim with its position, or the spec of a new one.
@@ -75,7 +75,7 @@ impl<'a> Catalog<'a> {
 
         let mut finder = NodeFinder::new(cluster);
         let inventory = Inventory::new(cluster, &open, &mut finder);
-        let failing = failing_nodes(&inventory);
+        let failing = failing_nodes(&inventory, &open);
         let mut catalog = Self { cluster, inventory, by_template: FxHashMap::default(), failing };
         for (template, entries) in found {
             let mut claims = Claims::default();
@@ -97,10 +97,10 @@ impl<'a> Catalog<'a> {
     ) -> Result<(), &'a Text> {
         let (existing, requirements) = entry?;
         if let Some((at, claim)) = existing {
-            if claims.named.contains(&at) {
-                return Ok(());
+            // The scheduler reserves a claim once, but looks for devices for each mention of it.
+            if !claims.named.contains(&at) {
+                claims.named.push(at);
             }
-            claims.named.push(at);
             if claim.allocation.is_some() {
                 let near =
                     claim.allocated_nodes.as_ref().and_then(|nodes| finder.candidates(nodes, true, SHORT));
@@ -113,9 +113,12 @@ impl<'a> Catalog<'a> {
             let mut asks = Vec::new();
             for alternative in &request.alternatives {
                 let filter = self.inventory.filter(alternative).ok_or(&alternative.class)?;
-                // A selector that fails on one node ends the pod's scheduling on all.
+                // An error on one node ends the pod's scheduling on all.
                 if asks.is_empty()
-                    && self.failing.get(&filter).is_some_and(|nodes| self.may_use_any(spec, nodes))
+                    && self
+                        .failing
+                        .get(&(filter, alternative.count.is_none()))
+                        .is_some_and(|nodes| self.may_use_any(spec, nodes))
                 {
                     return Err(existing.map_or(&request.name, |it| &it.1.name));
                 }
@@ -179,18 +182,30 @@ impl<'a> Catalog<'a> {
     }
 }
 
-fn failing_nodes(inventory: &Inventory) -> FxHashMap<usize, Vec<NodeId>> {
-    let mut failing: FxHashMap<usize, Vec<NodeId>> = FxHashMap::default();
-    if inventory.looks.iter().any(|looks| looks.accepted.contains(&None)) {
-        for node in inventory.sites.nodes() {
-            for kind in inventory.sites.kinds_at(node).filter(|&kind| inventory.kinds[kind as usize].free > 0)
-            {
-                let verdicts = inventory.looks_of(kind).accepted.iter().enumerate();
-                verdicts
-                    .filter(|it| it.1.is_none())
-                    .for_each(|(at, _)| failing.entry(at).or_default().push(node));
-            }
-        }
+fn failing_nodes<'a>(
+    inventory: &Inventory<'a>,
+    claims: &[&'a DeviceRequirements],
+) -> FxHashMap<(usize, bool), Vec<NodeId>> {
+    let mut failing = FxHashMap::default();
+    let firsts = claims.iter().flat_map(|claim| &claim.requests).filter_map(|it| it.alternatives.first());
+    for (filter, wants_all) in firsts.filter_map(|it| Some((inventory.filter(it)?, it.count.is_none()))) {
+        let fails_on = |&node: &NodeId| {
+            let mut matching = 0;
+            inventory.sites.kinds_at(node).any(|at| {
+                let (kind, looks) = (&inventory.kinds[at as usize], inventory.looks_of(at));
+                matching += if looks.accepted[filter] == Some(true) { kind.total } else { 0 };
+                match wants_all {
+                    true => {
+                        looks.accepted[filter].is_none() || looks.pool_incomplete || matching > MOST_DEVICES
+                    }
+                    false => looks.accepted[filter].is_none() && kind.free > 0,
+                }
+            })
+        };
+        failing.entry((filter, wants_all)).or_insert_with(|| {
+            let can_fail = wants_all || inventory.looks.iter().any(|looks| looks.accepted[filter].is_none());
+            if can_fail { inventory.sites.nodes().filter(fails_on).collect() } else { Vec::new() }
+        });
     }
     failing
 }

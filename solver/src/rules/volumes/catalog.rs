@@ -176,9 +176,8 @@ impl<'a> Catalog<'a> {
             let unbound =
                 self.shelves.unbound(&claim.request, Some(at)).filter(|_| claim.volume_name.is_none());
             let Some(unbound) = unbound else { return false };
-            if !mounts.unbound.iter().any(|other| other.claim == Some(at)) {
-                mounts.unbound.push(unbound);
-            }
+            // The scheduler looks for a volume for each mention of a claim.
+            mounts.unbound.push(unbound);
             return true;
         };
         if let Some((driver, handle)) = &volume.csi {
