@@ -11,7 +11,7 @@ pub(crate) const OBJECT_BYTES: usize = 256 * MIB;
 /// Keys and values in such an object.
 pub(crate) const OBJECT_VALUES: usize = 20_000_000;
 /// A YAML file, a table or a snapshot, which are held whole.
-pub(crate) const TEXT_BYTES: usize = 768 * MIB;
+pub(crate) const TEXT_BYTES: usize = 500 * MIB;
 /// What any compressed input may expand to, before `EXPANSION_RATIO` applies.
 pub(crate) const EXPANSION_FLOOR: usize = 256 * MIB;
 pub(crate) const EXPANSION_RATIO: usize = 1000;

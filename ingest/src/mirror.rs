@@ -29,8 +29,8 @@ impl Mirror {
         self.context.file = name.into();
         let batch = json::read_text(json, &mut self.context);
         let batch = batch.map_err(|problem| Place::default().error(name, json, problem))?;
-        for pod in batch.pods {
-            self.pods.insert((pod.namespace().clone(), pod.name.clone()), pod);
+        for pod in batch.all_pods() {
+            self.pods.insert((pod.namespace().clone(), pod.name.clone()), pod.clone());
         }
         for object in batch.objects {
             let key = (object.kind.name, object.namespace.clone(), object.name.clone(), object.kind.group);
@@ -62,7 +62,7 @@ impl Mirror {
 
     /// The cluster as it stands, with nodes and pods in the order of their names.
     pub fn cluster(&self) -> Result<Cluster, Error> {
-        build::cluster(self.pods.values(), self.objects.values(), &[], &self.options)
+        build::cluster(self.pods.values().collect(), true, self.objects.values(), &[], &self.options)
             .map(|(cluster, _)| cluster)
     }
 }

@@ -86,8 +86,10 @@ impl Reader {
 
     /// Also lists the pods that came from inputs read after [`Reader::begin_new`].
     pub fn finish_with_new(self) -> Result<(Cluster, Vec<PodId>), Error> {
-        let Batch { pods, objects, notes, .. } = &self.kept;
-        let built = build::cluster(pods.iter(), objects.iter(), notes, &self.options);
+        let Batch { objects, notes, distinct, .. } = &self.kept;
+        let mut pods = Vec::with_capacity(self.kept.pod_count());
+        pods.extend(self.kept.all_pods());
+        let built = build::cluster(pods, *distinct, objects.iter(), notes, &self.options);
         // Freeing what was read takes as long as a fast plan, and nothing waits for it.
         let read = (self.kept, self.context);
         rayon::spawn(move || drop(read));

@@ -16,7 +16,7 @@ use stowage_solver::model::Text;
 
 use crate::error::Problem;
 use crate::kube::{self, Batch, Context, Note, Object, Part, PodEntry, PodParts, Stage};
-use crate::{Error, limits};
+use crate::{Error, build, limits};
 
 pub(crate) const MAGIC: &[u8] = b"\x89stowage\r\n\x1a\n";
 const VERSION: u32 = 1;
@@ -76,9 +76,11 @@ pub(crate) fn write(batch: &Batch, mut output: impl Write) -> Result<(), Error> 
     let (mut metas, mut rules, mut sizes) = (Numbering::new(), Numbering::new(), Numbering::new());
     let mut nodes = Numbering::new();
     let mut blocks = Vec::new();
-    for block in batch.pods.chunks(BLOCK_PODS) {
+    // Without repeats, which spares every later reader the search for them.
+    let secondhand = build::secondhand_pods(batch.all_pods());
+    for block in build::distinct_pods(batch.all_pods(), &secondhand).chunks(BLOCK_PODS) {
         let mut pods: Vec<v1::Pod> = Vec::new();
-        for pod in block {
+        for &pod in block {
             let parts = [
                 metas.of((&**pod.namespace(), &*pod.parts.meta.json)),
                 rules.of(("", &*pod.parts.rules.json)),
@@ -180,12 +182,17 @@ fn read_v1(body: &[u8], context: &Context) -> Result<Batch, Problem> {
             started,
         })
     };
-    let read_block = |block: &&[u8]| decode::<Vec<v1::Pod>>(block)?.into_iter().map(read_pod).collect();
+    let read_block = |block: &&[u8]| {
+        let stored: Vec<v1::Pod> = decode(block)?;
+        let mut pods = Vec::with_capacity(stored.len());
+        stored.into_iter().try_for_each(|pod| read_pod(pod).map(|pod| pods.push(pod))).map(|()| pods)
+    };
     let blocks: Vec<Vec<PodEntry>> = blocks.par_iter().map(read_block).collect::<Result<_, Problem>>()?;
-    let mut pods = Vec::with_capacity(blocks.iter().map(Vec::len).sum());
-    blocks.into_iter().for_each(|block| pods.extend(block));
+
     let notes = notes.into_iter().map(|(code, message)| Note::new(code, message)).collect();
-    Ok(Batch { pods, objects, notes, recognised: true })
+    let mut batch = Batch { objects, notes, recognised: true, distinct: true, ..Batch::default() };
+    blocks.into_iter().for_each(|block| batch.add_run(block));
+    Ok(batch)
 }
 
 fn parts<T: kube::PodPart>(stored: &[v1::Part], context: &Context) -> Result<Vec<Arc<Part<T>>>, Problem> {

@@ -107,7 +107,9 @@ fn long_inputs_read_alike_in_any_layout_on_any_number_of_threads() {
 fn a_fault_deep_in_a_long_input_has_its_line() {
     let mut items = objects(6000);
     items[5000]["spec"]["priority"] = "high".into();
-    for (text, line) in [(each(&items, ""), 5001), (yaml_list(&items), 5003)] {
+    let indented = format!("{:#}", list(&items));
+    let deep = indented.lines().position(|line| line.contains("high")).unwrap() + 1;
+    for (text, line) in [(indented, deep), (each(&items, ""), 5001), (yaml_list(&items), 5003)] {
         let message = on_threads(3, || refusal(text));
         assert!(
             message.starts_with(&format!("input: line {line}")) && message.contains("`p4999`: spec.priority"),

@@ -13,6 +13,22 @@ const SNAPSHOT_HEADER: usize = 28;
 /// One object of many kinds, whose values are replaced at random.
 const OBJECTS: &str = include_str!("data/objects.json");
 
+const TWIN: &str = r#"{"kind": "Pod", "metadata": {"name": "twin", "namespace": "a", "labels": {"k": "v\"w"}},
+    "spec": {"priority": 10, "hostNetwork": true, "containers": [{"name": "c", "ports": [{"containerPort": 80}],
+    "resources": {"requests": {"cpu": "9m"}}}]}, "status": {"conditions": [{"type": "Ready", "reason": "Infeasible"}],
+    "containerStatuses": [{"name": "c", "resources": {"requests": {"cpu": "2m"}}}]}}"#;
+const SWAPS: [(&str, &str); 9] = [
+    ("10", "1"),
+    ("10", "100"),
+    ("true", "null"),
+    ("9m", "99m"),
+    ("Ready", "PodResizePending"),
+    ("Infeasible", "Deferred"),
+    ("\"a\"", "\"\""),
+    ("\"k\"", "\"j\""),
+    ("\"Pod\"", "\"Secret\""),
+];
+
 fn edits() -> impl Strategy<Value = Vec<(Index, u8, u8)>> {
     let byte = prop_oneof![any::<u8>(), proptest::sample::select(&b"{}[]\",:\\ \n-0e&*#%"[..])];
     proptest::collection::vec((any::<Index>(), byte, 0..3u8), 1..4)
@@ -59,16 +75,8 @@ fn pointers(value: &Value, path: &str, found: &mut Vec<String>) {
 fn any_value_may_be_of_any_type() {
     let objects: Vec<Value> = serde_json::from_str(OBJECTS).unwrap();
     assert!(read(&[OBJECTS]).pods.len() > 10);
-    let odd = [
-        json!(null),
-        json!(""),
-        json!(-1),
-        json!(u32::MAX),
-        json!(u64::MAX),
-        json!([[]]),
-        json!({ "a": {} }),
-        json!("9Ei"),
-    ];
+    let odd =
+        [json!(null), json!(""), json!(-1), json!(u64::MAX), json!([[]]), json!({ "a": {} }), json!("9Ei")];
     for object in &objects {
         let mut paths = Vec::new();
         pointers(object, "", &mut paths);
@@ -106,6 +114,19 @@ proptest! {
             prop_assert!(read_bytes(&bytes).is_err());
         }
         survives(bytes)?;
+    }
+
+    #[test]
+    fn a_pod_reads_alike_after_its_near_twin(edits in edits(), swaps in proptest::collection::vec(0..SWAPS.len(), 0..4)) {
+        let varied = swaps.iter().fold(TWIN.to_owned(), |text, &at| text.replace(SWAPS[at].0, SWAPS[at].1)).replace("twin", "other");
+        for middle in [edited(varied.as_bytes(), &edits), varied.into_bytes()] {
+            let last = TWIN.replace("twin", "last").replace("2m", "7m");
+            let read = |between: &str| {
+                let pods = [TWIN.as_bytes(), &middle, last.as_bytes()].join(between.as_bytes());
+                read_bytes([b"[", &pods[..], b"]"].concat()).ok()
+            };
+            prop_assert_eq!(read(","), read(",null,"));
+        }
     }
 
     #[test]

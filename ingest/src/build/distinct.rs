@@ -46,7 +46,7 @@ pub(super) fn objects<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<&'a 
     last_of_each(objects, key, |earlier, later| later.secondhand && !earlier.secondhand)
 }
 
-pub(super) fn pods<'a: 'b, 'b>(
+pub(crate) fn pods<'a: 'b, 'b>(
     pods: impl Iterator<Item = &'a PodEntry>,
     secondhand: &'b [PodEntry],
 ) -> Vec<&'b PodEntry> {
@@ -85,7 +85,7 @@ impl Hash for Name<'_> {
 }
 
 /// YuniKorn lists a pod under its node and its application, and knows it by uid alone.
-pub(super) fn secondhand_pods<'a>(pods: impl Iterator<Item = &'a PodEntry>) -> Vec<PodEntry> {
+pub(crate) fn secondhand_pods<'a>(pods: impl Iterator<Item = &'a PodEntry>) -> Vec<PodEntry> {
     let pods: Vec<_> = pods.filter(|pod| pod.secondhand).collect();
     let key = |pod: &'a PodEntry| Some(pod.uid.as_deref().unwrap_or(&pod.name));
     let pods = last_of_each(pods.into_iter(), key, |earlier, _| earlier.node.is_some());

@@ -84,20 +84,21 @@ fn missing(object: &Object, workload: &Workload, owners: &Owners, warnings: &mut
 
 /// Gives out `<prefix>-<index>`, passing over names that are in use.
 struct Names<'a> {
-    existing: FxHashSet<(&'a str, &'a str)>,
+    /// What follows the last dash in the names of existing pods, by namespace and prefix.
+    existing: FxHashMap<(&'a str, &'a str), FxHashSet<&'a str>>,
     /// The next index, by namespace and prefix.
     next: FxHashMap<(Text, String), u64>,
 }
 
 impl<'a> Names<'a> {
     fn new(pods: &[&'a PodEntry]) -> Self {
-        let numbered = pods
-            .iter()
-            .filter(|pod| pod.stage != Stage::Finished && pod.name.ends_with(|c: char| c.is_ascii_digit()));
-        Self {
-            existing: numbered.map(|pod| (&**pod.namespace(), &*pod.name)).collect(),
-            next: FxHashMap::default(),
+        let mut existing: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
+        for pod in pods.iter().filter(|pod| pod.stage != Stage::Finished) {
+            if let Some((prefix, index)) = pod.name.rsplit_once('-') {
+                existing.entry((&**pod.namespace(), prefix)).or_default().insert(index);
+            }
         }
+        Self { existing, next: FxHashMap::default() }
     }
 
     fn series<'b>(
@@ -106,14 +107,20 @@ impl<'a> Names<'a> {
         prefix: String,
         first: u32,
     ) -> impl FnMut() -> Text + 'b {
-        let existing: &FxHashSet<(&str, &str)> = &self.existing;
+        let existing: &FxHashMap<(&str, &str), FxHashSet<&str>> = &self.existing;
+        let taken: FxHashSet<u64> = existing
+            .get(&(namespace, &prefix))
+            .into_iter()
+            .flatten()
+            .filter_map(|index| index.parse().ok())
+            .collect();
         let (mut name, length) = (prefix.clone(), prefix.len());
         let next = self.next.entry((namespace.clone(), prefix)).or_insert(first.into());
         move || loop {
             name.truncate(length);
             write!(name, "-{next}").ok();
             *next += 1;
-            if !existing.contains(&(&**namespace, &*name)) {
+            if !taken.contains(&(*next - 1)) {
                 return Text::from(&*name);
             }
         }

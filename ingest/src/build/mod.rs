@@ -18,12 +18,14 @@ mod storage;
 mod usage;
 mod warnings;
 
+use rayon::prelude::*;
 use stowage_solver::model::{Cluster, Pod, PodId};
 
 use crate::kube::{Note, Object, PodEntry, Stage, model};
 use crate::{Error, ReadOptions};
 use catalog::Catalog;
 pub(crate) use completeness::{CLUSTER_INFO_DUMP, MUST_GATHER};
+pub(crate) use distinct::{pods as distinct_pods, secondhand_pods};
 use layers::Layers;
 use nodes::NodeIndex;
 use owners::Owners;
@@ -49,15 +51,16 @@ impl Standing {
 
 /// The cluster, and those of its pods that are marked as new.
 pub(crate) fn cluster<'a>(
-    pods: impl Iterator<Item = &'a PodEntry> + Clone,
+    pods: Vec<&'a PodEntry>,
+    are_distinct: bool,
     objects: impl Iterator<Item = &'a Object>,
     notes: &[Note],
     options: &ReadOptions,
 ) -> Result<(Cluster, Vec<PodId>), Error> {
     let (mut cluster, mut warnings) = (Cluster::default(), Warnings::default());
     let objects = distinct::objects(objects);
-    let secondhand = distinct::secondhand_pods(pods.clone());
-    let every_pod = distinct::pods(pods, &secondhand);
+    let secondhand = if are_distinct { Vec::new() } else { distinct::secondhand_pods(pods.iter().copied()) };
+    let every_pod = if are_distinct { pods } else { distinct::pods(pods.into_iter(), &secondhand) };
     let nodes = nodes::add(&objects, &mut cluster, &mut warnings)?;
     let mut pods = on_known_nodes(&every_pod, &nodes, &mut warnings);
     nodes::add_unlisted_use(&objects, &pods, &nodes, &mut cluster, &mut warnings);
@@ -70,26 +73,31 @@ pub(crate) fn cluster<'a>(
     let reservations = cards::prepare(&pods, &owners, &mut cluster);
     let mut layers =
         Layers::new(&catalog, &owners, quotas::Quotas::new(&objects, &pods, &catalog, &cluster), options);
-    let mut new = Vec::new();
-    cluster.pods.reserve(pods.len());
-    for &entry in &pods {
-        let mut shape = layers.shape_of(entry);
-        if let Some(placeholder) = replacements.of(entry) {
-            shape =
-                layers.amend(shape, |requests, spec| placeholders::take_over(placeholder, requests, spec));
-        } else if reservations.is_covered(entry) {
-            shape = layers.amend(shape, |requests, _| cards::release(requests));
-        }
-        let id = cluster.add_pod(model!(Pod {
+    let mut shapes = Vec::with_capacity(pods.len());
+    for run in pods
+        .chunk_by(|a, b| a.parts.is_same(&b.parts) && (Standing::of(a), a.new) == (Standing::of(b), b.new))
+    {
+        let (shared, is_reservation) = (layers.shape_of(run[0]), reservations.is_covered(run[0]));
+        shapes.extend(run.iter().map(|pod| match replacements.of(pod) {
+            Some(placeholder) => {
+                layers.amend(shared, |requests, spec| placeholders::take_over(placeholder, requests, spec))
+            }
+            None if is_reservation => layers.amend(shared, |requests, _| cards::release(requests)),
+            None => shared,
+        }));
+    }
+    let to_pod = |(entry, shape): (&&PodEntry, _)| {
+        model!(Pod {
             name: entry.name.clone(),
             uid: entry.uid.clone(),
             shape,
             node: entry.node.as_ref().and_then(|name| nodes.get(name).copied()),
             terminating: entry.terminating,
             started: entry.started,
-        }));
-        new.extend(entry.new.then_some(id));
-    }
+        })
+    };
+    cluster.pods = pods.par_iter().zip(shapes).with_min_len(4096).map(to_pod).collect();
+    let mut new = (0..pods.len()).filter(|&at| pods[at].new).map(PodId::new).collect();
     expand::workloads(&owners, &every_pod, &mut layers, &mut cluster, &mut new, &mut warnings)?;
     cluster.daemons = daemons::shapes(&objects, &pods, &cluster, &mut layers, &mut warnings);
     layers.finish(&mut cluster, &mut warnings);

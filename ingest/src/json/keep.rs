@@ -4,6 +4,7 @@
 //! stores. Environment values and secrets therefore reach none of them.
 
 use super::Value;
+use super::value::is_same;
 
 /// What to keep of a value. Applied to a list, it applies to each element.
 #[derive(Clone, Copy)]
@@ -14,8 +15,10 @@ pub(crate) enum Keep {
     Keys(fn(&str) -> bool),
     /// The same of every entry of a mapping.
     Each(&'static Keep),
-    /// The elements of a list that pass a test.
-    Where(fn(Value) -> bool, &'static Keep),
+    /// The elements of a list that have a key other than these.
+    Beyond(&'static [&'static str], &'static Keep),
+    /// The elements of a list whose `type` is this.
+    OfType(&'static str, &'static Keep),
 }
 
 /// Lists fields to keep: `keep! { whole, partly { inner }, "odd-key", by_mask: MASK }`.
@@ -40,12 +43,10 @@ impl Keep {
         if value.is_list() {
             out.push(b'[');
             for element in value.elements() {
-                match self {
-                    Self::Where(wanted, _) if !wanted(element) => continue,
-                    Self::Where(_, keep) => keep.write(element, out),
-                    _ => self.write(element, out),
+                if let Some(keep) = self.for_element(element) {
+                    keep.write(element, out);
+                    out.push(b',');
                 }
-                out.push(b',');
             }
             close(b']', out);
         } else if value.is_mapping() {
@@ -64,17 +65,48 @@ impl Keep {
         }
     }
 
+    /// Sets `bit` at the position of each single value that is kept, and every bit at those that
+    /// decide what is kept.
+    pub(crate) fn mark(&self, value: Value, bit: u8, marks: &mut [u8]) {
+        if matches!(self, Self::All) || !(value.is_list() || value.is_mapping()) {
+            return marks[value.positions()].iter_mut().for_each(|mark| *mark |= bit);
+        }
+        for element in value.elements() {
+            if matches!(self, Self::OfType(..)) {
+                element
+                    .pairs()
+                    .filter(|(key, _)| key.inner() == b"type")
+                    .for_each(|(_, deciding)| marks[deciding.positions()].fill(u8::MAX));
+            }
+            self.for_element(element).iter().for_each(|keep| keep.mark(element, bit, marks));
+        }
+        for (key, field) in value.pairs() {
+            self.for_field(key).iter().for_each(|keep| keep.mark(field, bit, marks));
+        }
+    }
+
+    fn for_element(&self, element: Value) -> Option<&Self> {
+        match self {
+            Self::Beyond(idle, keep) => element
+                .pairs()
+                .any(|(key, _)| !idle.iter().any(|name| is_same(key.inner(), name)))
+                .then_some(*keep),
+            Self::OfType(name, keep) => (element.peek("type").lossy() == *name).then_some(*keep),
+            _ => Some(self),
+        }
+    }
+
     #[inline]
     fn for_field(&self, key: Value) -> Option<&Self> {
         match self {
             Self::All => Some(self),
             Self::Fields(fields) => {
                 let key = key.inner();
-                fields.iter().find(|(name, _)| name.as_bytes() == key).map(|(_, keep)| keep)
+                fields.iter().find(|(name, _)| is_same(key, name)).map(|(_, keep)| keep)
             }
             Self::Keys(wanted) => wanted(&key.lossy()).then_some(&Self::All),
             Self::Each(keep) => Some(keep),
-            Self::Where(..) => None,
+            Self::Beyond(..) | Self::OfType(..) => None,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! A JSON reader built for dumps that are mostly indentation and fields we do not need.
 //!
-//! `tape` indexes one object, `value` reads it, `keep` slims it, `scan` finds the objects in a
-//! text, and `stream` does that on every core without holding the text whole.
+//! `tape` indexes one object, or `likeness` does from the one before it. `value` reads it and `keep`
+//! slims it. `scan` finds the objects in a text, and `stream` does that on every core without
+//! holding the text whole.
 
 mod keep;
+mod likeness;
 mod scan;
 mod stream;
 mod tape;
@@ -12,4 +14,4 @@ mod value;
 pub(crate) use keep::{Keep, keep};
 pub(crate) use scan::{Place, read_items, read_text};
 pub(crate) use stream::read_stream;
-pub(crate) use value::{Document, Value};
+pub(crate) use value::{Document, Likeness, Value};

@@ -2,8 +2,9 @@
 
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
-use super::Document;
+use super::likeness::Comparer;
 use super::tape::{self, Stop, Token};
+use super::{Document, Likeness};
 use crate::Error;
 use crate::build::CLUSTER_INFO_DUMP;
 use crate::error::Problem;
@@ -44,8 +45,11 @@ pub(crate) struct Place {
 
 impl Place {
     pub(crate) fn end_of(text: &[u8]) -> Self {
-        let column = text.len() - memrchr(b'\n', text).map_or(0, |at| at + 1);
-        Self { line: memchr_iter(b'\n', text).count(), column }
+        Self { line: memchr_iter(b'\n', text).count(), column: Self::last_line(text) }
+    }
+
+    fn last_line(text: &[u8]) -> usize {
+        text.len() - memrchr(b'\n', text).map_or(0, |at| at + 1)
     }
 
     pub(super) fn then(self, more: Self) -> Self {
@@ -64,6 +68,8 @@ pub(super) struct Scan {
     pub(super) state: State,
     /// The bytes from here on belong to something that is not complete yet.
     pub(super) consumed: usize,
+    /// The lines and bytes before `consumed`.
+    pub(super) length: Place,
     /// Where the last object began.
     pub(super) last_object: Option<usize>,
     pub(super) batch: Batch,
@@ -84,8 +90,19 @@ pub(crate) fn read_items(text: &[u8], list: &ListType, context: &mut Context) ->
 
 /// Reads as much of `text` as is complete. If it is the `last` of its input, that must be all.
 pub(super) fn scan(text: &[u8], state: State, last: bool, context: &mut Context) -> Result<Scan, Problem> {
-    let scan = Scan { state, consumed: 0, last_object: None, batch: Batch::default() };
-    let mut scanner = Scanner { text, last, context, tokens: Vec::new(), scan };
+    let scan =
+        Scan { state, consumed: 0, length: Place::default(), last_object: None, batch: Batch::default() };
+    let mut scanner = Scanner {
+        text,
+        last,
+        context,
+        tokens: Vec::new(),
+        object: Vec::new(),
+        object_length: Place::default(),
+        measured: 0,
+        comparer: Comparer::default(),
+        scan,
+    };
     loop {
         let at = scanner.skip_space(scanner.scan.consumed);
         scanner.scan.consumed = at;
@@ -94,6 +111,7 @@ pub(super) fn scan(text: &[u8], state: State, last: bool, context: &mut Context)
             Ok(end) => scanner.scan.consumed = end,
             Err(Stop::Wrong(problem)) => return Err(problem),
             Err(Stop::CutOff) if !last || (at == text.len() && scanner.scan.state == State::Document) => {
+                scanner.measure(at);
                 return Ok(scanner.scan);
             }
             Err(Stop::CutOff) => {
@@ -112,6 +130,12 @@ struct Scanner<'a> {
     last: bool,
     context: &'a mut Context,
     tokens: Vec<Token>,
+    /// The tokens of the last object, if it was complete.
+    object: Vec<Token>,
+    object_length: Place,
+    /// How far `scan.length` has been brought.
+    measured: usize,
+    comparer: Comparer,
     scan: Scan,
 }
 
@@ -158,9 +182,27 @@ impl Scanner<'_> {
     }
 
     fn object(&mut self, at: usize, list: Option<&ListType>) -> Result<usize, Stop> {
-        let end = tape::index(self.text, at, &mut self.tokens)?;
+        self.measure(at);
+        let (end, likeness) = match self.comparer.follow(self.text, at, &mut self.object) {
+            Some(end) => (end, Likeness::Alike(&self.comparer.changed)),
+            None => {
+                let end =
+                    tape::index(self.text, at, &mut self.object).inspect_err(|_| self.object.clear())?;
+                (end, Likeness::Different)
+            }
+        };
+        // Like objects have as many lines, which saves reading every byte again.
+        self.object_length = match likeness {
+            Likeness::Alike(_) => {
+                Place { column: Place::last_line(&self.text[at..end]), ..self.object_length }
+            }
+            _ => Place::end_of(&self.text[at..end]),
+        };
+        (self.scan.length, self.measured) = (self.scan.length.then(self.object_length), end);
         self.scan.last_object = Some(at);
-        let document = Document::new(self.text, &self.tokens);
+        let mut document = Document::new(self.text, &self.object);
+        document.likeness = likeness;
+        self.context.next_object();
         self.context.read(document.root(), list, &mut self.scan.batch);
         document.check().map(|()| end).map_err(Stop::Wrong)
     }
@@ -212,6 +254,11 @@ impl Scanner<'_> {
         } else {
             Err(self.expected(at, "an object or a list"))
         }
+    }
+
+    fn measure(&mut self, end: usize) {
+        let start = std::mem::replace(&mut self.measured, end);
+        self.scan.length = self.scan.length.then(Place::end_of(&self.text[start..end]));
     }
 
     fn line_end(&self, at: usize) -> Result<usize, Stop> {

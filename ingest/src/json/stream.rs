@@ -21,16 +21,7 @@ const PIECE_BYTES: usize = 512 << 10;
 const PIECES_PER_WORKER: usize = 3;
 
 pub(crate) fn read_stream(file: &str, input: &mut dyn Read, context: &mut Context) -> Result<Batch, Error> {
-    read_in_pieces(file, input, context, PIECE_BYTES)
-}
-
-fn read_in_pieces(
-    file: &str,
-    input: &mut dyn Read,
-    context: &mut Context,
-    size: usize,
-) -> Result<Batch, Error> {
-    let mut cutter = Cutter { input, size, rest: Vec::new(), spare: Vec::new(), done: false };
+    let mut cutter = Cutter { input, rest: Vec::new(), spare: Vec::new(), done: false };
     let mut joiner = Joiner { file, ..Joiner::default() };
     let workers = rayon::current_num_threads();
     // Until an object has shown how they start, there is nothing to guess from.
@@ -71,26 +62,15 @@ type Job = (Piece, State, Sender<(Piece, Guess)>);
 /// A piece as scanned from an assumed state.
 struct Guess {
     from: State,
-    result: Result<(Scan, Place), Problem>,
+    result: Result<Scan, Problem>,
 }
 
 fn work(queue: Receiver<Job>, mut context: Context) {
     for (piece, from, reply) in queue {
-        let result = measured_scan(piece.text(), from.clone(), false, &mut context);
+        let result = scan(piece.text(), from.clone(), false, &mut context);
         // Nobody is listening once an earlier piece has failed.
         reply.send((piece, Guess { from, result })).ok();
     }
-}
-
-fn measured_scan(
-    text: &[u8],
-    state: State,
-    last: bool,
-    context: &mut Context,
-) -> Result<(Scan, Place), Problem> {
-    let scan = scan(text, state, last, context)?;
-    let length = Place::end_of(&text[..scan.consumed]);
-    Ok((scan, length))
 }
 
 /// The bytes around the start of an object, by which the next ones are recognised.
@@ -125,7 +105,6 @@ impl Piece {
 
 struct Cutter<'a> {
     input: &'a mut dyn Read,
-    size: usize,
     /// What followed the last cut.
     rest: Vec<u8>,
     spare: Vec<Vec<u8>>,
@@ -138,9 +117,9 @@ impl Cutter<'_> {
         let mut length = self.rest.len();
         buffer.resize(buffer.len().max(length), 0);
         buffer[..length].copy_from_slice(&self.rest);
-        while !self.done && length < self.size {
+        while !self.done && length < PIECE_BYTES {
             if length == buffer.len() {
-                buffer.resize((length * 4).max(16 << 10).min(self.size), 0);
+                buffer.resize((length * 4).max(16 << 10).min(PIECE_BYTES), 0);
             }
             match self.input.read(&mut buffer[length..]) {
                 Ok(0) => self.done = true,
@@ -185,22 +164,22 @@ impl Joiner<'_> {
             Some(guess) if self.unread.is_empty() && guess.from == self.state && !last => {
                 (piece, guess.result)
             }
-            _ if self.unread.is_empty() => (piece, measured_scan(piece, self.state.clone(), last, context)),
+            _ if self.unread.is_empty() => (piece, scan(piece, self.state.clone(), last, context)),
             _ => {
                 self.unread.extend_from_slice(piece);
                 if self.unread.len() < self.retry_at && !last {
                     return Ok(());
                 }
                 joined = std::mem::take(&mut self.unread);
-                (&joined[..], measured_scan(&joined, self.state.clone(), last, context))
+                (&joined[..], scan(&joined, self.state.clone(), last, context))
             }
         };
-        let (scan, length) = result.map_err(|problem| self.place.error(self.file, text, problem))?;
+        let scan = result.map_err(|problem| self.place.error(self.file, text, problem))?;
         if let Some(opening) = scan.last_object.and_then(|brace| Opening::at(text, brace)) {
             self.opening = Some(opening);
         }
         self.state = scan.state;
-        self.place = self.place.then(length);
+        self.place = self.place.then(scan.length);
         self.unread = text[scan.consumed..].to_vec();
         self.retry_at = (2 * self.unread.len()).min(limits::OBJECT_BYTES);
         if self.unread.len() >= limits::OBJECT_BYTES {

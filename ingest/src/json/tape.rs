@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 use crate::error::Problem;
 use crate::{ErrorKind, limits};
 
-const LANES: usize = 32;
+pub(super) const LANES: usize = 32;
 const NO_PARENT: u32 = u32::MAX;
 
 /// A key or a value. Its first byte tells its type.
@@ -34,9 +34,9 @@ pub(super) fn index(text: &[u8], start: usize, tokens: &mut Vec<Token>) -> Resul
 }
 
 #[derive(Clone, Copy)]
-struct Indexer<'a, S> {
-    simd: S,
-    text: &'a [u8],
+pub(super) struct Indexer<'a, S> {
+    pub(super) simd: S,
+    pub(super) text: &'a [u8],
 }
 
 impl<S: Simd> Indexer<'_, S> {
@@ -98,12 +98,17 @@ impl<S: Simd> Indexer<'_, S> {
 
     #[inline(always)]
     fn lanes(self, at: usize) -> Option<u8x32<S>> {
-        self.text.get(at..at + LANES).map(|bytes| u8x32::from_slice(self.simd, bytes))
+        self.text.get(at..at + LANES).map(|bytes| self.load(bytes))
+    }
+
+    #[inline(always)]
+    pub(super) fn load(self, bytes: &[u8]) -> u8x32<S> {
+        u8x32::from_slice(self.simd, bytes)
     }
 
     /// The next byte that is not white space, and where it is.
     #[inline(always)]
-    fn skip_space(self, mut at: usize) -> Result<(usize, u8), Stop> {
+    pub(super) fn skip_space(self, mut at: usize) -> Result<(usize, u8), Stop> {
         loop {
             let Some(&byte) = self.text.get(at) else { return Err(Stop::CutOff) };
             if byte > b' ' || !matches!(byte, b'\n' | b' ' | b'\r' | b'\t') {
@@ -128,7 +133,7 @@ impl<S: Simd> Indexer<'_, S> {
     }
 
     #[inline(always)]
-    fn string_end(self, quote: usize) -> Result<usize, Stop> {
+    pub(super) fn string_end(self, quote: usize) -> Result<usize, Stop> {
         let mut at = quote + 1;
         loop {
             if let Some(lanes) = self.lanes(at) {
@@ -155,7 +160,7 @@ impl<S: Simd> Indexer<'_, S> {
 
     /// The end of a number, `true`, `false` or `null`.
     #[inline(always)]
-    fn literal_end(self, start: usize) -> Result<usize, Stop> {
+    pub(super) fn literal_end(self, start: usize) -> Result<usize, Stop> {
         let rest = &self.text[start..];
         let in_literal = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
         let Some(length) = rest.iter().position(|byte| !in_literal(byte)) else { return Err(Stop::CutOff) };

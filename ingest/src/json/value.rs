@@ -11,7 +11,18 @@ use crate::ErrorKind;
 use crate::error::{Problem, quoted};
 use crate::quantity::{self, Millis};
 
+/// How an object compares with the one that the same scan met before it.
+#[derive(Clone, Copy)]
+pub(crate) enum Likeness<'a> {
+    /// It was not met by a scan.
+    Unrelated,
+    Different,
+    /// Only the single values at these positions differ.
+    Alike(&'a [u32]),
+}
+
 pub(crate) struct Document<'a> {
+    pub(super) likeness: Likeness<'a>,
     pub(super) text: &'a [u8],
     pub(super) tokens: Cow<'a, [Token]>,
     problem: OnceCell<Problem>,
@@ -19,7 +30,7 @@ pub(crate) struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub(super) fn new(text: &'a [u8], tokens: impl Into<Cow<'a, [Token]>>) -> Self {
-        Self { text, tokens: tokens.into(), problem: OnceCell::new() }
+        Self { likeness: Likeness::Unrelated, text, tokens: tokens.into(), problem: OnceCell::new() }
     }
 
     /// Reads a text that holds one list or mapping.
@@ -86,6 +97,16 @@ impl<'a> Value<'a> {
     #[inline]
     fn tag(self) -> u8 {
         if self.present { self.document.text[self.token().start as usize] } else { b'n' }
+    }
+
+    /// Of a whole document; its parts are unrelated to anything.
+    pub(crate) fn likeness(self) -> Likeness<'a> {
+        if self.at == 0 { self.document.likeness } else { Likeness::Unrelated }
+    }
+
+    /// Its position in the document, and those of all that it holds.
+    pub(crate) fn positions(self) -> std::ops::Range<usize> {
+        self.at as usize..self.token().next as usize
     }
 
     /// The JSON as written.
@@ -206,11 +227,17 @@ impl<'a> Value<'a> {
     #[inline]
     pub(crate) fn peek(self, key: &str) -> Self {
         let mut found = Self { present: false, ..self };
-        for (name, value) in self.pairs() {
-            let Token { start, end, .. } = name.token();
-            if (end - start) as usize == key.len() + 2 && name.inner() == key.as_bytes() {
-                found = value;
+        if !self.is_mapping() {
+            return found;
+        }
+        let (text, tokens) = (self.document.text, &*self.document.tokens);
+        let (mut at, last) = (self.at as usize + 1, self.token().next as usize);
+        while at < last {
+            let Token { start, end, .. } = tokens[at];
+            if is_same(&text[start as usize + 1..end as usize - 1], key) {
+                found = Self { at: at as u32 + 1, ..self };
             }
+            at = tokens[at + 1].next as usize;
         }
         found
     }
@@ -330,4 +357,10 @@ impl<'a> Value<'a> {
         });
         read.map_err(|problem| self.fail_as(problem.kind, &problem.message)).ok()
     }
+}
+
+/// Nearly all keys differ in length or in their first byte, which saves a call to compare them.
+#[inline(always)]
+pub(super) fn is_same(written: &[u8], key: &str) -> bool {
+    written.len() == key.len() && written.first() == key.as_bytes().first() && written == key.as_bytes()
 }

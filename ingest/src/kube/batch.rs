@@ -12,7 +12,13 @@ use crate::{Error, ErrorKind, limits};
 /// In input order, repeats included.
 #[derive(Default)]
 pub(crate) struct Batch {
+    /// Kept as they were parsed, since copying them into one list would double the memory touched.
+    pub(crate) earlier_pods: Vec<Vec<PodEntry>>,
     pub(crate) pods: Vec<PodEntry>,
+    /// The length of all of `earlier_pods`.
+    pub(crate) earlier_count: usize,
+    /// It is known that no pod is a repeat.
+    pub(crate) distinct: bool,
     pub(crate) objects: Vec<Object>,
     pub(crate) notes: Vec<Note>,
     /// The input was cluster data, even if none of it was needed.
@@ -20,8 +26,22 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
+    pub(crate) fn pod_count(&self) -> usize {
+        self.earlier_count + self.pods.len()
+    }
+
+    pub(crate) fn all_pods(&self) -> impl Iterator<Item = &PodEntry> {
+        self.earlier_pods.iter().flatten().chain(&self.pods)
+    }
+
+    pub(crate) fn add_run(&mut self, run: Vec<PodEntry>) {
+        let earlier = std::mem::replace(&mut self.pods, run);
+        self.earlier_count += earlier.len();
+        self.earlier_pods.extend(Some(earlier).filter(|run| !run.is_empty()));
+    }
+
     pub(crate) fn append(&mut self, mut more: Self, file: &str) -> Result<(), Error> {
-        let pods = ("pods", self.pods.len() + more.pods.len(), limits::PODS);
+        let pods = ("pods", self.pod_count() + more.pod_count(), limits::PODS);
         let others = self.objects.len() + more.objects.len() + self.notes.len() + more.notes.len();
         for (what, count, limit) in [pods, ("objects other than pods", others, limits::OBJECTS)] {
             if count > limit {
@@ -32,10 +52,10 @@ impl Batch {
                 ));
             }
         }
-        if self.pods.is_empty() {
-            std::mem::swap(&mut self.pods, &mut more.pods);
+        if more.pod_count() > 0 {
+            self.distinct = more.distinct && self.pod_count() == 0;
+            more.earlier_pods.into_iter().chain([more.pods]).for_each(|run| self.add_run(run));
         }
-        self.pods.append(&mut more.pods);
         self.objects.append(&mut more.objects);
         self.notes.append(&mut more.notes);
         self.recognised |= more.recognised;
@@ -51,7 +71,7 @@ impl Batch {
 
     /// Makes the pods and workloads copies that are yet to be created.
     pub(crate) fn mark_new(&mut self) {
-        for pod in &mut self.pods {
+        for pod in self.earlier_pods.iter_mut().flatten().chain(&mut self.pods) {
             (pod.new, pod.stage, pod.terminating) = (true, Stage::Manifest, false);
             (pod.node, pod.uid, pod.started) = (None, None, None);
         }
@@ -126,6 +146,14 @@ pub(crate) struct PodParts {
     pub(crate) meta: Arc<Part<Meta>>,
     pub(crate) rules: Arc<Part<Rules>>,
     pub(crate) size: Arc<Part<Size>>,
+}
+
+impl PodParts {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.meta, &other.meta)
+            && Arc::ptr_eq(&self.rules, &other.rules)
+            && Arc::ptr_eq(&self.size, &other.size)
+    }
 }
 
 /// A parsed value and the slim JSON that it came from.

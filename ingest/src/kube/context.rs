@@ -8,7 +8,7 @@ use stowage_solver::model::{Amounts, Labels, Text};
 use super::pod::{Meta, Rules, Size};
 use super::{Kind, Object, Part, PodParts};
 use crate::error::Problem;
-use crate::json::{Document, Keep, Value};
+use crate::json::{Document, Keep, Likeness, Value};
 use crate::{ErrorKind, limits, quantity};
 
 /// Caches start afresh at this size, so that a process that runs for months stays small.
@@ -28,6 +28,13 @@ pub(crate) trait PodPart: Sized + Send + Sync {
     }
 }
 
+/// A pod that the next object may be like.
+struct Precedent {
+    parts: PodParts,
+    /// For each position in it, a bit for each part that holds the value there. Empty until needed.
+    marks: Vec<u8>,
+}
+
 #[derive(Default)]
 pub(crate) struct Context {
     pub(crate) file: Text,
@@ -39,6 +46,9 @@ pub(crate) struct Context {
     pub(super) rules: Cache<Rules>,
     pub(super) sizes: Cache<Size>,
     slim: Vec<u8>,
+    /// The object being read, once it has turned out to be a pod, and the object before it.
+    current: Option<Precedent>,
+    previous: Option<Precedent>,
 }
 
 impl Context {
@@ -102,6 +112,48 @@ impl Context {
 
     pub(super) fn parts(&mut self, pod: Value) -> PodParts {
         PodParts { meta: self.part(pod), rules: self.part(pod), size: self.part(pod) }
+    }
+
+    /// Tells that a scan has moved on by one object.
+    pub(crate) fn next_object(&mut self) {
+        self.previous = self.current.take();
+    }
+
+    /// Takes over from the pod before it each part in which no value differs.
+    pub(super) fn parts_of_pod(&mut self, pod: Value) -> PodParts {
+        let precedent = match (pod.likeness(), self.previous.take()) {
+            (Likeness::Unrelated, _) => return self.parts(pod),
+            (Likeness::Alike(changed), Some(precedent)) => self.update(precedent, pod, changed),
+            _ => Precedent { parts: self.parts(pod), marks: Vec::new() },
+        };
+        self.current.insert(precedent).parts.clone()
+    }
+
+    fn update(&mut self, precedent: Precedent, pod: Value, changed: &[u32]) -> Precedent {
+        const META: u8 = 1;
+        const RULES: u8 = 2;
+        const SIZE: u8 = 4;
+        let Precedent { mut parts, mut marks } = precedent;
+        if marks.is_empty() {
+            marks.resize(pod.positions().end, 0);
+            for (keep, bit) in [(Meta::KEEP, META), (Rules::KEEP, RULES), (Size::KEEP, SIZE)] {
+                keep.mark(pod, bit, &mut marks);
+            }
+        }
+        let stale = changed.iter().fold(0, |stale, &at| stale | marks[at as usize]);
+        if stale & META != 0 {
+            parts.meta = self.part(pod);
+        }
+        if stale & RULES != 0 {
+            parts.rules = self.part(pod);
+        }
+        if stale & SIZE != 0 {
+            parts.size = self.part(pod);
+        }
+        if stale == u8::MAX {
+            marks.clear();
+        }
+        Precedent { parts, marks }
     }
 
     fn part<T: PodPart>(&mut self, pod: Value) -> Arc<Part<T>> {

@@ -34,8 +34,9 @@ pub(super) const CLAIM: Keep = keep! {
     spec { storageClassName, accessModes, resources, volumeMode, selector, volumeAttributesClassName, volumeName },
     status { phase },
 };
-pub(super) const POD_VOLUMES: Keep = Keep::Where(
-    bears_on_placement,
+/// The others, such as the token volume whose name differs in every pod, must not tell pods apart.
+pub(super) const POD_VOLUMES: Keep = Keep::Beyond(
+    &["name", "projected", "configMap", "secret", "downwardAPI"],
     &keep! {
         name, persistentVolumeClaim { claimName }, ephemeral { volumeClaimTemplate: CLAIM },
         hostPath {}, emptyDir { medium }, image { reference },
@@ -77,13 +78,6 @@ pub(crate) struct AttachmentInfo {
     pub(crate) node: Text,
     pub(crate) driver: Text,
     pub(crate) volume: Option<Text>,
-}
-
-/// Others, such as the token volume whose name differs in every pod, must not tell pods apart.
-fn bears_on_placement(volume: Value) -> bool {
-    let idle: [&[u8]; 5] =
-        [b"\"name\"", b"\"projected\"", b"\"configMap\"", b"\"secret\"", b"\"downwardAPI\""];
-    volume.pairs().any(|(key, _)| !idle.contains(&key.raw()))
 }
 
 pub(super) fn pod_volumes(list: Value, context: &mut Context) -> Vec<(Text, Volume)> {

@@ -18,6 +18,8 @@ const HEAD_BYTES: u64 = 16 << 10;
 /// A decoded input whose first bytes have been read.
 pub(super) struct Input<'a> {
     pub(super) head: Vec<u8>,
+    /// The stored size, where it is known.
+    pub(super) expected_bytes: usize,
     rest: Box<dyn Read + 'a>,
 }
 
@@ -32,7 +34,7 @@ impl<'a> Input<'a> {
         for _ in 0..=limits::WRAPPERS {
             let mut head = Vec::new();
             (&mut rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::io(file, &error))?;
-            let input = Self { head, rest };
+            let input = Self { head, rest, expected_bytes: 0 };
             rest = match input.head[..] {
                 [0x1f, 0x8b, ..] => limited(flate2::read::MultiGzDecoder::new(input.stream()), &stored),
                 [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => limited(
@@ -54,6 +56,7 @@ impl<'a> Input<'a> {
 
     pub(super) fn into_bytes(self, file: &str) -> Result<Vec<u8>, Error> {
         let mut bytes = self.head;
+        bytes.reserve_exact(self.expected_bytes.min(limits::TEXT_BYTES));
         let room = (limits::TEXT_BYTES + 1 - bytes.len()) as u64;
         self.rest.take(room).read_to_end(&mut bytes).map_err(|error| Error::io(file, &error))?;
         if bytes.len() > limits::TEXT_BYTES {

@@ -30,17 +30,24 @@ pub(crate) fn read_path(path: &Path, context: &mut Context, progress: Progress) 
     if path.is_dir() {
         return found(&name, read_folder(path, context, progress)?);
     }
-    read(&name, File::open(path).map_err(|error| Error::io(&name, &error))?, context, progress)
+    let file = File::open(path).map_err(|error| Error::io(&name, &error))?;
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    let mut input = Input::open(&name, metered(file, progress))?;
+    input.expected_bytes = size.try_into().unwrap_or(0);
+    read_named(&name, input, context)
 }
 
-/// Reads an input that the user named, and so must hold something.
 pub(crate) fn read(
     name: &str,
     input: impl Read,
     context: &mut Context,
     progress: Progress,
 ) -> Result<Batch, Error> {
-    let input = Input::open(name, metered(input, progress))?;
+    read_named(name, Input::open(name, metered(input, progress))?, context)
+}
+
+/// Reads an input that the user named, and so must hold something.
+fn read_named(name: &str, input: Input, context: &mut Context) -> Result<Batch, Error> {
     if input.head.trim_ascii().is_empty() {
         return Err(Error::invalid(name, "the file is empty"));
     }

@@ -39,7 +39,7 @@ pub(super) fn entry(name: &str, pod: Value, context: &mut Context) -> PodEntry {
         name: name.into(),
         uid: uid.map(|uid| (*uid).into()),
         node,
-        parts: context.parts(pod),
+        parts: context.parts_of_pod(pod),
         started: status.get("startTime").or(metadata.get("creationTimestamp")).time(),
         stage,
         terminating: metadata.get("deletionTimestamp").is_set(),

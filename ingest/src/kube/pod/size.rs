@@ -8,6 +8,7 @@ use crate::kube::context::{Cache, PodPart, quantities};
 use crate::kube::{Context, cards};
 use crate::quantity::{self, Millis};
 
+const RESIZE_PENDING: &str = "PodResizePending";
 const STATUS: Keep = keep! { name, allocatedResources, resources { requests } };
 
 pub(crate) struct Size {
@@ -24,7 +25,7 @@ impl PodPart for Size {
         spec { containers { name, resources }, initContainers { name, resources, restartPolicy }, overhead, resources },
         status {
             containerStatuses: STATUS, initContainerStatuses: STATUS, resize,
-            conditions: Keep::Where(is_resize_condition, &keep! { type, reason }),
+            conditions: Keep::OfType(RESIZE_PENDING, &keep! { type, reason }),
         },
     };
 
@@ -35,10 +36,6 @@ impl PodPart for Size {
     fn cache(context: &mut Context) -> &mut Cache<Self> {
         &mut context.sizes
     }
-}
-
-fn is_resize_condition(condition: Value) -> bool {
-    condition.peek("type").raw() == b"\"PodResizePending\""
 }
 
 /// Exact quantities, which are rounded only once they have been summed. Zero differs from absent.
@@ -111,7 +108,7 @@ impl Resources {
     pub(crate) fn parse(pod: Value, context: &mut Context) -> Self {
         let (spec, status) = (pod.get("spec"), pod.get("status"));
         let refused = |condition: Value| {
-            is_resize_condition(condition) && condition.get("reason").str() == "Infeasible"
+            condition.get("type").str() == RESIZE_PENDING && condition.get("reason").str() == "Infeasible"
         };
         let infeasible =
             status.get("resize").str() == "Infeasible" || status.get("conditions").items().any(refused);
