@@ -84,7 +84,7 @@ fn every_openb_pod_is_pending_and_names_its_models_exactly() {
 #[test]
 fn openb_tables_read_as_spreadsheets_save_them() {
     let saved = "\u{feff}GPU nodes;;;;\r\n;;;;\r\nModel;SN;CPU_Milli;Memory MiB;GPU\r\n\"A10\";n0;32000;1024;2.0\r\n;;;;\r\n\r\n\
-                 A100; n1 ;8000;512;1\r\n;n2;8000;512;0";
+                 A100; n1 ;8000;512;1\r\n;n2;8.000E+03;512;0\r\n;Total;48000;2048;3";
     assert_eq!(read(&[saved]), read(&[NODES]));
     assert!(refusal(NODES.replace("32000", "32.000")).starts_with("input: line 2: cpu_milli: `32.000`"));
     assert!(

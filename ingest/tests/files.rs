@@ -55,6 +55,8 @@ fn a_file_as_saved_gives_the_cluster_of_the_clean_one() {
     for (at, saved) in [
         format!("\u{feff}{}", json.replace('\n', "\r\n")).into_bytes(),
         yaml.replace('\n', "\r\n").into_bytes(),
+        yaml.replace('\n', "\r").into_bytes(),
+        format!("```json\n{json}```\n").into_bytes(),
         utf16(&json),
         gzip(&utf16(&yaml)),
         zstd::encode_all(json.as_bytes(), 1).unwrap(),
@@ -141,6 +143,7 @@ fn broken_input_is_refused_with_its_cause() {
         ),
         ("kind: Pod\nmetadata:\n  name: {{ .Name }}\n", "helm template"),
         ("kind: Node\nmetadata: {name: n}\nspec: {taints: none}\n", "spec.taints: expected a list"),
+        ("kind: node\nmetadata: {name: n}\n", "kind: write `Node`"),
         ("Error from server (Forbidden): no\n", "holds an error message"),
         ("NAME   STATUS   ROLES\nn1   Ready   none\n", "-o json"),
         ("kind: Node\nmetadata: {name: \"\\e[2J\"}\nspec: 1\n", "`\\u{1b}[2J`"),

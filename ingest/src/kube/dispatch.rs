@@ -101,6 +101,9 @@ impl Context {
             let cause = crate::error::quoted(&value.peek("message").lossy());
             value.fail(format!("this is the API server's refusal, not data: {cause}"));
         }
+        if let Some(meant) = kinds::misspelt(group, kind) {
+            value.peek("kind").fail(format!("write `{meant}`, as Kubernetes would refuse this spelling"));
+        }
         // These only repeat the template of a workload.
         let is_copy = kind == "ControllerRevision" || (kind, group) == ("Workload", "kueue.x-k8s.io");
         if !is_copy && value.pairs().any(|(key, field)| key.lossy() != "status" && holds_containers(field)) {

@@ -156,3 +156,12 @@ pub(crate) fn kinds_called(name: &str) -> impl Iterator<Item = &'static Kind> {
     let (name, group) = name.split_once('.').map_or((name, None), |(name, group)| (name, Some(group)));
     KINDS.iter().filter(move |kind| kind.name == name && group.is_none_or(|group| group == kind.group))
 }
+
+/// The kind that was meant, if only case or stray spaces and dots tell this from one.
+pub(super) fn misspelt(group: &str, name: &str) -> Option<&'static str> {
+    let tidy = name.trim_matches([' ', '.']);
+    let is_meant = |kind: &&Kind| {
+        kind.name != name && kind.name.eq_ignore_ascii_case(tidy) && (group.is_empty() || kind.group == group)
+    };
+    KINDS.iter().find(is_meant).map(|kind| kind.name)
+}

@@ -6,7 +6,9 @@ use crate::kube::{Batch, Note};
 pub(crate) const LOG_START: &str = "==== START logs for container";
 pub(crate) const LOG_END: &str = "==== END logs for container";
 
-const REMARKS: [&str; 11] = [
+const REMARKS: [&str; 13] = [
+    "```",
+    "// ",
     "Warning:",
     "WARNING:",
     "warning:",

@@ -33,7 +33,7 @@ impl Format {
         let is_data = |line: &&str| {
             !line.trim().is_empty() && !line.starts_with('#') && !chatter::is_chatter(line.as_bytes())
         };
-        let lines = text.lines().filter(is_data);
+        let lines = text.split(['\r', '\n']).filter(is_data);
         let Some(first) = lines.clone().next() else { return Self::Yaml };
         let mut marks =
             lines.clone().flat_map(str::chars).filter(|c| !c.is_whitespace()).skip_while(|&c| c == '[');

@@ -80,7 +80,10 @@ fn read_input(name: &str, input: Input, context: &mut Context, depth: usize) -> 
     context.file = name.into();
     // Bytes of another encoding are harmless in a comment, a log or a title row.
     let text = |input: Input| {
-        let bytes = input.into_bytes(name)?;
+        let mut bytes = input.into_bytes(name)?;
+        if memchr::memchr(b'\n', &bytes).is_none() {
+            bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
         Ok(String::from_utf8(bytes)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
     };

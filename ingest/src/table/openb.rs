@@ -7,6 +7,7 @@ use crate::Error;
 use crate::error::quoted;
 use crate::kube::cards::{OPENB_COUNT, OPENB_MILLI, OPENB_MODEL};
 use crate::kube::{Batch, Context};
+use crate::source::chatter;
 
 /// How many lines may stand above the header.
 pub(crate) const TITLE_ROWS: usize = 10;
@@ -38,7 +39,9 @@ pub(crate) fn read(file: &str, text: &str, context: &mut Context) -> Result<Batc
     let (mut batch, mut names) = (Batch::default(), rustc_hash::FxHashSet::default());
     for record in reader.records() {
         let record = record.map_err(failed)?;
-        if record.iter().all(str::is_empty) || record == header {
+        let is_remark =
+            |cell: &str| cell == "Total" || cell == "TOTAL" || chatter::is_chatter(cell.as_bytes());
+        if record == header || record.iter().find(|cell| !cell.is_empty()).is_none_or(is_remark) {
             continue;
         }
         let line = titles.len() + record.position().map_or(0, |position| position.line() as usize);
@@ -54,6 +57,14 @@ pub(crate) fn read(file: &str, text: &str, context: &mut Context) -> Result<Batc
     }
     batch.recognised = true;
     Ok(batch)
+}
+
+/// A number such as `1.2000E+04`, unless the spreadsheet that wrote it may have dropped digits.
+fn scientific(cell: &str) -> Option<u64> {
+    let (mantissa, power) = cell.split_once(['E', 'e'])?;
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let (digits, surplus) = fraction.split_at_checked(power.parse().ok()?)?;
+    surplus.bytes().all(|digit| digit == b'0').then(|| format!("{whole}{digits}").parse().ok())?
 }
 
 struct Row<'a> {
@@ -92,9 +103,9 @@ impl Row<'_> {
         // Three zeros after the mark could as well be a thousands separator.
         let whole =
             [".0", ".00", ",0", ",00"].iter().find_map(|zeros| cell.strip_suffix(zeros)).unwrap_or(cell);
-        whole
-            .parse()
-            .map_err(|_| format!("{column}: {} is not a whole number; write digits only", quoted(cell)))
+        whole.parse().ok().or_else(|| scientific(cell)).ok_or_else(|| {
+            format!("{column}: {} is not an exact whole number; write digits only", quoted(cell))
+        })
     }
 
     fn size(&self) -> Result<Value, String> {
