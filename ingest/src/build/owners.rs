@@ -136,8 +136,8 @@ impl<'a> Owners<'a> {
         let (kind, name) = meta.owner.clone()?;
         let by_name: &FxHashMap<(Key, bool), &Workload> = &self.by_name;
         let chain = ancestors(by_name, meta);
-        let known = chain.iter().filter_map(|&key| Some((key, *by_name.get(&(key, false))?)));
-        let gang = known.filter(|(_, workload)| workload.gang.is_some() && !workload.recurring).next_back();
+        let mut known = chain.iter().filter_map(|&key| Some((key, *by_name.get(&(key, false))?)));
+        let gang = known.rfind(|(_, workload)| workload.gang.is_some() && !workload.recurring);
         let of_many_roles = chain.iter().rev().find(|(kind, ..)| {
             ROLE_LABELS.iter().any(|(known, _)| known == kind) || *kind == "LeaderWorkerSet"
         });

@@ -119,7 +119,7 @@ impl Cutter<'_> {
         buffer[..length].copy_from_slice(&self.rest);
         while !self.done && length < PIECE_BYTES {
             if length == buffer.len() {
-                buffer.resize((length * 4).max(16 << 10).min(PIECE_BYTES), 0);
+                buffer.resize((length * 4).clamp(16 << 10, PIECE_BYTES), 0);
             }
             match self.input.read(&mut buffer[length..]) {
                 Ok(0) => self.done = true,
