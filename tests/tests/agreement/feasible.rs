@@ -21,6 +21,17 @@ pub(crate) fn full_name(cluster: &Cluster, pod: PodId) -> String {
     format!("{}/{}", cluster.template_of(pod).namespace, cluster[pod].name)
 }
 
+/// Without the rules of other pending pods, which the verifier would compile for every node.
+fn alone(cluster: &Cluster, pod: PodId) -> Cluster {
+    let mut alone = cluster.clone();
+    let kept = cluster.pods.iter().filter(|other| other.node.is_some()).chain([&cluster[pod]]);
+    let kept: BTreeSet<usize> = kept.map(|pod| cluster[pod.shape].template.index()).collect();
+    for (_, template) in alone.templates.iter_mut().enumerate().filter(|(at, _)| !kept.contains(at)) {
+        template.spec = Default::default();
+    }
+    alone
+}
+
 /// A line for each pod on which `explain` or `verify` differs from the scheduler.
 pub(crate) fn disagreements(cluster: &Cluster, answers: &Path) -> Vec<String> {
     let Recording { pods: mut expected } =
@@ -37,10 +48,11 @@ pub(crate) fn disagreements(cluster: &Cluster, answers: &Path) -> Vec<String> {
                 found.push(format!("{name} is not pending for the scheduler"));
                 continue;
             };
+            let alone = alone(cluster, pod);
             let is_valid = |&node: &NodeId| {
                 let mut plan = Plan::default();
                 plan.bindings.push(Binding::new(pod, node));
-                verify(cluster, &plan, &guards).unwrap().is_empty()
+                verify(&alone, &plan, &guards).unwrap().is_empty()
             };
             let verified: Vec<_> = (0..cluster.nodes.len()).map(NodeId::new).filter(is_valid).collect();
             for (judge, ours) in
