@@ -163,9 +163,9 @@ pub(crate) fn is_gpu(resource: &str) -> bool {
 /// The node's highest share of any resource that is taken, in millionths, were `extra` added.
 pub(crate) fn load(state: &State, node: usize, extra: impl Fn(usize) -> i64) -> u64 {
     let problem = state.problem;
-    let shares = problem.dims.iter().enumerate().filter(|&(at, _)| problem.is_load(at));
-    let shares = shares.filter_map(|(at, dim)| {
-        let capacity = dim.capacity(&problem.cluster.nodes[node]) as f64;
+    let shares = (0..problem.dims.len()).filter(|&at| problem.is_load(at));
+    let shares = shares.filter_map(|at| {
+        let capacity = problem.capacity.get(node, at) as f64;
         let taken = capacity - state.books.free.get(node, at) as f64 + extra(at) as f64;
         (capacity > 0.0).then(|| (taken / capacity * MILLION as f64).round() as u64)
     });

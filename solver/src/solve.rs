@@ -6,6 +6,7 @@ use crate::aim::{Aim, Score, Worth};
 use crate::model::{Cluster, NodeId, PodId};
 use crate::pack::{self, Context};
 use crate::problem::{Problem, Scope};
+use crate::relax::Lot;
 use crate::rules::cards::MILLION;
 use crate::search::{self, Budget};
 use crate::state::State;
@@ -24,8 +25,10 @@ pub fn plan(cluster: &Cluster, options: &Options) -> Result<Outcome, Error> {
     let context = Context::new(&problem, &aim);
     let index = watch.lap();
 
-    let mut state = pack::construct(&context);
-    let mut proof = Proof::new(&state, &aim);
+    // Usually all pods find a node, and then the proof need not wait to learn which.
+    let hopeful = || Proof::for_all(&problem, &aim);
+    let ((mut state, is_complete), proof) = rayon::join(|| pack::construct(&context), hopeful);
+    let mut proof = if is_complete { proof } else { Proof::new(&state, &aim) };
     let pack = watch.lap();
 
     search::improve(&context, &mut state, &mut proof, options, &clock);
@@ -77,14 +80,23 @@ impl Proof {
         } else {
             bounds::most_placed(state, aim)
         };
+        Self::for_lots(problem, aim, &lots, placed)
+    }
+
+    fn for_all(problem: &Problem, aim: &Aim) -> Self {
+        let lots: Vec<Lot> = Lot::all(problem).collect();
+        Self::for_lots(problem, aim, &lots, running_totals(&aim.worth(problem, &lots)))
+    }
+
+    fn for_lots(problem: &Problem, aim: &Aim, lots: &[Lot], placed: Vec<Worth>) -> Self {
         let is_open = problem.used_at_start();
         let least = |price: &dyn Fn(usize) -> u64| {
-            bounds::least_price(problem, &problem.free_at_start, |node| is_open.contains(node), price, &lots)
+            bounds::least_price(problem, &problem.free_at_start, |node| is_open.contains(node), price, lots)
         };
         let nodes = least(&|_| 1);
         let objective = match aim.objective {
             Objective::Pack => nodes,
-            Objective::Spread => bounds::least_peak(problem, &lots).into(),
+            Objective::Spread => bounds::least_peak(problem, lots).into(),
             Objective::Cost => least(&|node| aim.price(node)),
         };
         Self { placed, nodes: nodes as usize, objective }

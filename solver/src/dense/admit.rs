@@ -5,12 +5,13 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use super::layout::Layout;
-use super::tune;
 use crate::problem::NONE;
 use crate::search::{Budget, Gain};
 
 /// How many units are drawn when one is to be chosen.
 const DRAWS: usize = 6;
+/// The work of repair that a unit gets before anything is ejected for it.
+const FIRST_TRY: u64 = 200_000;
 
 /// Pieces that are placed or left out together.
 pub(crate) struct Unit {
@@ -31,7 +32,6 @@ pub(crate) fn admit(layout: &mut Layout, units: &[Unit], budget: &mut Budget) ->
     let mut door = Door { layout, units, unit_of, volumes, ejected: Vec::new(), gain: Gain::default() };
     let mut outside: Vec<usize> = (0..units.len()).filter(|&unit| !door.is_inside(unit)).collect();
     let mut has_gained = false;
-    let work = tune("AW", 200000.0) as u64;
     let mut misses = 0u32;
     while !outside.is_empty() && budget.spend(door.layout.insert_work()) {
         let draws: SmallVec<[usize; DRAWS]> =
@@ -39,7 +39,7 @@ pub(crate) fn admit(layout: &mut Layout, units: &[Unit], budget: &mut Budget) ->
         let Some(at) = draws.into_iter().min_by(|&a, &b| door.rank(outside[a], outside[b])) else { break };
         // With few waiting, longer tries pay; they are rare enough to leave work for the short ones.
         let patience = (misses / outside.len() as u32 + 1).trailing_zeros().min(10);
-        if door.let_in(outside[at], work << patience, budget) {
+        if door.let_in(outside[at], FIRST_TRY << patience, budget) {
             has_gained |= door.gain.sign().is_gt();
             outside.swap_remove(at);
             outside.append(&mut door.ejected);

@@ -1,15 +1,30 @@
 //! Construction: fills one bin after another, so that all its dimensions run out together.
 //!
-//! Each choice takes the item that points most nearly along the bin's free space, favouring large
-//! items and those with few bins left. Exchanges then top the bin off.
+//! A bin first takes its share of the pods that only some bins can take. After that each choice is
+//! the item that points most nearly along the free space, and exchanges top the bin off.
 
 use fearless_simd::Level;
 use smallvec::SmallVec;
 
 use super::shelf::{Factor, Shelf};
-use super::{Company, Shard, tune};
+use super::{Company, Shard};
+use crate::problem::NONE;
 
 type Vector = SmallVec<[f32; 8]>;
+
+/// Added to the cosine of large items, which get harder to place as the choice narrows.
+const SIZE_BONUS: f32 = 0.07;
+/// Multiplies the cosine of items that only some bins can take.
+const SCARCITY_BONUS: f32 = 1.04;
+/// A duty aims to be done while this share of its bins remains.
+const RESERVE: f32 = 0.3;
+/// A duty with room to spare stops once it has made a bin more lopsided than this.
+const LEAST_EVENNESS: f32 = 0.7;
+/// How many of a bin's last choices may be exchanged, if more than a negligible share is free.
+const EXCHANGES: usize = 4;
+const NEGLIGIBLE_WASTE: f32 = 0.003;
+/// Like bins get copies of one load, up to this share of what is left of any item in it.
+const COPIED_SHARE: f32 = 0.5;
 
 /// Some pods of one item in one bin.
 #[derive(Clone, Copy, Debug)]
@@ -34,22 +49,40 @@ pub(crate) fn fill(level: Level, shard: &Shard, pressure: &[f32], keep: f32) -> 
     let floor: Vector = filler.demand.iter().map(|demand| demand * keep).collect();
     let mut finished = 0;
     while finished < shard.bins() && !filler.shelf.items.is_empty() {
-        let runs_out = |dim: usize| filler.tightness[dim] > 0.9 && filler.demand[dim] < floor[dim];
+        let runs_out = |dim: usize| filler.is_tight(dim) && filler.demand[dim] < floor[dim];
         if keep > 0.0 && (0..floor.len()).any(runs_out) {
             break;
         }
-        filler.fill_bin(finished);
-        finished += 1;
+        finished += filler.fill_bin(finished);
     }
     Filled { runs: filler.runs, left: filler.left, finished }
 }
 
-/// How the pods of one reach stand against the bins that remain to them.
-struct Outlook {
-    bins: f32,
+/// Pods that must not be left for last, and that the bins in their reach take at a steady pace.
+///
+/// It is either all the items of a narrow reach, counted by volume, or one item whose pods keep
+/// apart, counted in pods and bins.
+struct Duty {
+    items: Vec<u32>,
+    reach: usize,
+    counts_pods: bool,
     demand: f32,
+    /// What remains of the bins in reach.
     room: f32,
-    urgency: f32,
+    /// It aims to be done while this much remains.
+    reserve: f32,
+    /// How far it is behind its pace.
+    arrears: f32,
+}
+
+impl Duty {
+    /// Adds one bin's share of the demand to what is carried over.
+    #[inline]
+    fn pass(&mut self, volume: f32, carried: f32) {
+        let share = if self.counts_pods { 1.0 } else { volume };
+        self.arrears = carried + self.demand * (share / (self.room - self.reserve).max(share));
+        self.room -= share;
+    }
 }
 
 struct Filler<'a> {
@@ -62,226 +95,324 @@ struct Filler<'a> {
     tightness: Vector,
     /// What one unit of each dimension is worth, such that a typical bin is worth about one.
     worth: Vector,
-    /// By item, its direction factor before urgency.
+    /// By item, what turns its dot product into its score.
     merit: Vec<f32>,
-    outlooks: Vec<Outlook>,
+    duties: Vec<Duty>,
+    /// By item, the duty that it counts towards.
+    duty_of: Vec<u32>,
+    /// By reach: its items, and whether they are on show.
+    reaches: Vec<(Vec<u32>, bool)>,
     // The bin being filled.
     bin: usize,
     free: Vector,
+
+    weights: Vector,
     company: Company,
-    /// Slots and counts.
-    taken: Vec<(usize, u32)>,
-    hidden: Vec<usize>,
-    t: [f32; 8],
+    /// Items and counts.
+    taken: Vec<(u32, u32)>,
+    hidden: Vec<u32>,
 }
 
 impl<'a> Filler<'a> {
     fn new(level: Level, shard: &'a Shard<'a>, pressure: &[f32]) -> Self {
-        let t = [
-            tune("T0", 2.0),
-            tune("T1", 0.05),
-            tune("T2", 0.3),
-            tune("T3", 0.5),
-            tune("T4", 0.003),
-            tune("T5", 4.0),
-            tune("T6", 0.2),
-            tune("T7", 1.0),
-        ];
         let highest = pressure.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
         let tightness: Vector = pressure.iter().map(|pressure| (pressure / highest).max(0.02)).collect();
         let worth: Vector =
-            (0..pressure.len()).map(|dim| tightness[dim].powf(t[0]) / shard.typical_room(dim)).collect();
-        let mut outlooks: Vec<Outlook> = (shard.reaches.iter())
-            .map(|bins| {
-                let room = bins.iter().map(|bin| dot(shard.room(bin), &worth)).sum();
-                Outlook { bins: bins.count() as f32, demand: 0.0, room, urgency: 0.0 }
-            })
-            .collect();
-        let merit = (shard.items.iter().enumerate())
-            .map(|(at, item)| {
-                outlooks[item.reach as usize].demand += dot(shard.size(at), &worth) * item.count as f32;
-                let length = shard
-                    .size(at)
-                    .iter()
-                    .zip(&worth)
-                    .map(|(size, worth)| (size * worth).powi(2))
-                    .sum::<f32>()
-                    .sqrt();
-                (1.0 + t[1] * length.sqrt()) / length.max(1e-20)
-            })
-            .collect();
-        Self {
+            (0..pressure.len()).map(|dim| tightness[dim].powi(4) / shard.typical_room(dim)).collect();
+        let is_everywhere: Vec<bool> =
+            shard.reaches.iter().map(|bins| bins.count() == shard.bins()).collect();
+        let merit = |item: usize| {
+            let length = shard
+                .size(item)
+                .iter()
+                .zip(&worth)
+                .map(|(size, worth)| (size * worth).powi(2))
+                .sum::<f32>()
+                .sqrt();
+            (1.0 + SIZE_BONUS * length.sqrt()) / length.max(1e-20)
+                * if shard.items[item].parts.is_empty() && is_everywhere[shard.items[item].reach as usize] {
+                    1.0
+                } else {
+                    SCARCITY_BONUS
+                }
+        };
+        let mut reaches = vec![(Vec::new(), false); shard.reaches.len()];
+        shard.items.iter().zip(0..).for_each(|(item, at)| reaches[item.reach as usize].0.push(at));
+        let mut filler = Self {
             shard,
             shelf: Shelf::new(level, shard),
             left: shard.items.iter().map(|item| item.count).collect(),
             runs: Vec::with_capacity(shard.items.len()),
             demand: shard.demand().into(),
+            merit: (0..shard.items.len()).map(merit).collect(),
+            duties: Vec::new(),
+            duty_of: vec![NONE; shard.items.len()],
+            reaches,
+            bin: 0,
+            free: worth.clone(),
+
+            weights: worth.clone(),
             tightness,
             worth,
-            merit,
-            outlooks,
-            bin: 0,
-            free: Vector::new(),
             company: Company::default(),
             taken: Vec::new(),
             hidden: Vec::new(),
-            t,
+        };
+        filler.list_duties();
+        filler
+    }
+
+    fn list_duties(&mut self) {
+        let shard = self.shard;
+        for (reach, bins) in shard.reaches.iter().enumerate() {
+            let duty = |items, counts_pods, demand, room| Duty {
+                items,
+                reach,
+                counts_pods,
+                demand,
+                room,
+                reserve: room * RESERVE,
+                arrears: 0.0,
+            };
+            let keeps_apart = |&item: &u32| {
+                Company::default().room(shard.items[item as usize].parts) < self.left[item as usize]
+            };
+            let (apart, others): (Vec<u32>, Vec<u32>) =
+                self.reaches[reach].0.iter().partition(|item| keeps_apart(item));
+            let count = bins.count();
+            self.duties.extend(
+                apart
+                    .into_iter()
+                    .map(|item| duty(vec![item], true, self.left[item as usize] as f32, count as f32)),
+            );
+            if count < shard.bins() && !others.is_empty() {
+                let demand =
+                    others.iter().map(|&item| self.volume(item) * self.left[item as usize] as f32).sum();
+                self.duties.push(duty(
+                    others,
+                    false,
+                    demand,
+                    bins.iter().map(|bin| dot(shard.room(bin), &self.worth)).sum(),
+                ));
+            }
+        }
+        self.duties.sort_by(|a, b| (b.demand * a.room).total_cmp(&(a.demand * b.room)));
+        for (duty, at) in self.duties.iter().zip(0..) {
+            duty.items.iter().for_each(|&item| self.duty_of[item as usize] = at);
         }
     }
 
-    fn fill_bin(&mut self, bin: usize) {
-        let room = self.shard.room(bin);
+    /// Returns how many bins it filled: this one, and any that take copies of its load.
+    fn fill_bin(&mut self, bin: usize) -> usize {
+        let (shard, room) = (self.shard, self.shard.room(bin));
         self.bin = bin;
-        self.free = room.into();
-        self.company.clone_from(&self.shard.companies[bin]);
-        self.weigh_urgency();
+        self.free.copy_from_slice(room);
+
+        self.company.clone_from(&shard.companies[bin]);
+        for (reach, bins) in shard.reaches.iter().enumerate() {
+            if std::mem::replace(&mut self.reaches[reach].1, bins.contains(bin)) != bins.contains(bin) {
+                let mut items = std::mem::take(&mut self.reaches[reach].0);
+                items.retain(|&item| self.left[item as usize] > 0);
+                items.iter().for_each(|&item| self.show(item));
+                self.reaches[reach].0 = items;
+            }
+        }
+        let volume = dot(room, &self.worth);
+        for duty in 0..self.duties.len() {
+            self.serve(duty, volume);
+        }
+        let served = self.taken.len();
         while self.add_aligned() {}
-        let waste_limit = self.t[4] * dot(room, &self.worth);
-        let mut tries = self.t[5] as usize;
-        let mut at = self.taken.len();
-        while tries > 0 && at > 0 && self.waste(room) > waste_limit {
-            (tries, at) = (tries - 1, at - 1);
-            if self.exchange(at) {
+        for run in (served..self.taken.len()).rev().take(EXCHANGES) {
+            let waste: f32 = (0..room.len())
+                .filter(|&dim| self.is_tight(dim))
+                .map(|dim| self.free[dim] * self.worth[dim])
+                .sum();
+            if waste > NEGLIGIBLE_WASTE * volume && self.exchange(run) {
                 while self.add_aligned() {}
             }
         }
-        self.close_bin();
+        let copies = self.copies();
+        self.close_bin(copies, volume);
+        1 + copies
     }
 
-    /// The worth of what is free, beyond what slack dimensions are expected to leave.
-    fn waste(&self, room: &[f32]) -> f32 {
-        (0..room.len()).map(|dim| self.wanted(room, dim) * self.worth[dim]).sum()
+    /// How many of the next bins can take the same load.
+    fn copies(&mut self) -> usize {
+        let (shard, bin) = (self.shard, self.bin);
+        self.taken.sort_unstable();
+        self.taken.dedup_by(|later, kept| (later.0 == kept.0).then(|| kept.1 += later.1).is_some());
+        self.taken.retain(|&(_, count)| count > 0);
+        let affordable = self
+            .taken
+            .iter()
+            .map(|&(item, count)| (self.left[item as usize] as f32 * COPIED_SHARE) as u32 / count)
+            .min();
+        let is_alike = |&other: &usize| {
+            shard.room(other) == shard.room(bin)
+                && shard.companies[other].is_empty()
+                && shard.reaches.iter().all(|bins| bins.contains(other) == bins.contains(bin))
+        };
+        // Duties set their pace anew only after the copies, so a run of them must stay short.
+        (bin + 1..shard.bins())
+            .take((affordable.unwrap_or(0) as usize).min(shard.bins() / 64))
+            .take_while(is_alike)
+            .count()
     }
 
     #[inline]
-    fn wanted(&self, room: &[f32], dim: usize) -> f32 {
-        (self.free[dim] - room[dim] * (1.0 - self.tightness[dim]) * self.t[7]).max(0.0)
-    }
-
-    fn weigh_urgency(&mut self) {
-        let bins_left = (self.shard.bins() - self.bin) as f32;
-        let mut changed = self.bin % 16 == 0;
-        for (outlook, bins) in self.outlooks.iter_mut().zip(&self.shard.reaches) {
-            let crowding = (outlook.demand / outlook.room.max(1e-9)).min(1.5);
-            let scarcity = 1.0 - outlook.bins / bins_left;
-            let urgency = if bins.contains(self.bin) {
-                1.0 + scarcity * (self.t[2] + 2.0 * crowding * crowding)
-            } else {
-                0.0
+    fn serve(&mut self, at: usize, volume: f32) {
+        let duty = &mut self.duties[at];
+        if duty.demand <= 0.0 || !self.reaches[duty.reach].1 {
+            return;
+        }
+        let ease = 1.0 - (duty.demand / duty.room).min(1.0).powi(2);
+        duty.pass(volume, duty.arrears.min(0.0));
+        while self.duties[at].arrears > 0.0 && self.evenness() >= LEAST_EVENNESS * ease {
+            self.aim();
+            let (duty, shard) = (&self.duties[at], self.shard);
+            let fits = |&item: &usize| {
+                self.left[item] > 0
+                    && shard.size(item).iter().zip(&self.free).all(|(size, free)| size <= free)
             };
-            if (urgency - outlook.urgency).abs() > 0.02 {
-                (outlook.urgency, changed) = (urgency, true);
-            }
+            let fitting = duty
+                .items
+                .iter()
+                .map(|&item| item as usize)
+                .filter(fits)
+                .filter(|&item| self.company.room(shard.items[item].parts) > 0);
+            let score = |&item: &usize| (dot(shard.size(item), &self.weights) * self.merit[item]).to_bits();
+            let Some(item) = fitting.max_by_key(score).map(|item| item as u32) else { return };
+            let wanted = duty.arrears / if duty.counts_pods { 1.0 } else { self.volume(item) };
+            self.add(item, (wanted as u32).saturating_add(1), 0.25);
         }
-        if changed {
-            (0..self.shelf.items.len()).for_each(|slot| self.show(slot));
+    }
+
+    /// Among the tight dimensions, the least free share of the bin over the greatest.
+    fn evenness(&self) -> f32 {
+        let rooms = self
+            .shard
+            .room(self.bin)
+            .iter()
+            .enumerate()
+            .filter(|&(dim, &room)| self.is_tight(dim) && room > 0.0);
+        let (least, most) = rooms
+            .map(|(dim, room)| self.free[dim] / room)
+            .fold((1.0f32, 1e-9f32), |(a, b), share| (a.min(share), b.max(share)));
+        least / most
+    }
+
+    /// Sets the weights that make a dot product measure agreement with the free space.
+    #[inline]
+    fn aim(&mut self) {
+        for ((weight, free), worth) in self.weights.iter_mut().zip(&self.free).zip(&self.worth) {
+            *weight = free * worth * worth * 1e6;
+        }
+    }
+
+    /// Whether the dimension is among those that decide how many bins are needed.
+    #[inline]
+    fn is_tight(&self, dim: usize) -> bool {
+        self.tightness[dim] > 0.85
+    }
+
+    /// The item with the best score that the bin admits.
+    #[inline]
+    fn pick(&mut self, factor: Factor) -> Option<u32> {
+        loop {
+            let weights = if matches!(factor, Factor::Volume) { &self.worth } else { &self.weights };
+            let item = self.shelf.best(&self.free, weights, factor)?;
+            if self.company.room(self.shard.items[item as usize].parts) > 0 {
+                return Some(item);
+            }
+            self.hide(item);
         }
     }
 
     #[inline]
-    fn show(&mut self, slot: usize) {
-        let at = self.shelf.items[slot] as usize;
-        let item = &self.shard.items[at];
-        let outlook = &self.outlooks[item.reach as usize];
-        let mut urgency = if self.left[at] > 0 { outlook.urgency } else { 0.0 };
-        if !item.parts.is_empty() {
-            // Pods that must keep apart need as many bins as they are.
-            let each = Company::default().room(item.parts).max(1) as f32;
-            urgency *= 1.0 + self.t[6] + 2.0 * (self.left[at] as f32 / each / outlook.bins.max(1.0)).min(1.0);
-        }
-        self.shelf.set_factors(slot, [urgency * self.merit[at], urgency.min(1.0)]);
-    }
-
-    fn hide(&mut self, slot: usize) {
-        self.shelf.set_factors(slot, [0.0; 2]);
-        self.hidden.push(slot);
-    }
-
-    /// The best slot whose item the bin's company admits, and how many of it.
-    fn pick(&mut self, weights: &[f32], factor: Factor) -> Option<(usize, u32, f32)> {
-        loop {
-            let (slot, score) = self.shelf.best(&self.free, weights, factor)?;
-            let item = self.shelf.items[slot] as usize;
-            match self.company.room(self.shard.items[item].parts).min(self.left[item]) {
-                0 => self.hide(slot),
-                most => return Some((slot, most, score)),
-            }
-        }
-    }
-
     fn add_aligned(&mut self) -> bool {
-        let room = self.shard.room(self.bin);
-        let along =
-            |dim: usize| (self.wanted(room, dim) + 1e-3 * self.free[dim]) * self.worth[dim] * self.worth[dim];
-        let weights: Vector = (0..room.len()).map(|dim| along(dim) * 1e6).collect();
-        let Some((slot, most, _)) = self.pick(&weights, Factor::Direction) else { return false };
-        let size = self.shard.size(self.shelf.items[slot] as usize);
-        let fitting =
-            size.iter().zip(&self.free).map(|(size, free)| free / size).fold(f32::INFINITY, f32::min);
-        // Part of what fits, so that later choices can correct the direction.
-        let count = ((fitting * self.t[3]) as u32).clamp(1, most);
-        self.take(slot, count as i32);
-        self.taken.push((slot, count));
-        true
+        self.aim();
+        self.pick(Factor::Direction).map(|item| self.add(item, u32::MAX, 0.5)).is_some()
+    }
+
+    /// Takes only part of what fits, so that later choices can correct the direction.
+    #[inline]
+    fn add(&mut self, item: u32, wanted: u32, part: f32) {
+        let mut count = wanted.min(self.left[item as usize]);
+        if count > 1 {
+            let fitting =
+                self.shard.size(item as usize).iter().zip(&self.free).map(|(size, free)| free / size);
+            let part = (fitting.fold(f32::INFINITY, f32::min) * part) as u32;
+            count = count.min(part.max(1)).min(self.company.room(self.shard.items[item as usize].parts));
+        }
+        self.take(item, count as i32);
+        self.taken.push((item, count));
     }
 
     /// Replaces one pod of a run with the largest that fits in its place, if that is larger.
     fn exchange(&mut self, run: usize) -> bool {
-        let (slot, _) = self.taken[run];
-        let old = self.shelf.items[slot] as usize;
-        let item = &self.shard.items[old];
-        if !item.parts.is_empty() || self.outlooks[item.reach as usize].urgency > 1.05 {
-            return false;
-        }
-        self.take(slot, -1);
-        let worth = self.worth.clone();
-        let larger = self
-            .pick(&worth, Factor::Volume)
-            .filter(|&(.., volume)| volume > dot(self.shard.size(old), &worth) * 1.0001);
-        self.take(larger.map_or(slot, |(slot, ..)| slot), 1);
-        if let Some((slot, ..)) = larger {
+        let (old, _) = self.taken[run];
+        self.take(old, -1);
+        let larger = self.pick(Factor::Volume).filter(|&item| self.volume(item) > self.volume(old) * 1.0001);
+        self.take(larger.unwrap_or(old), 1);
+        if let Some(item) = larger {
             self.taken[run].1 -= 1;
-            self.taken.push((slot, 1));
+            self.taken.push((item, 1));
         }
         larger.is_some()
     }
 
     #[inline]
-    fn take(&mut self, slot: usize, count: i32) {
-        let at = self.shelf.items[slot] as usize;
-        self.free.iter_mut().zip(self.shard.size(at)).for_each(|(free, size)| *free -= size * count as f32);
+    fn take(&mut self, item: u32, count: i32) {
+        let (at, size) = (item as usize, self.shard.size(item as usize));
+        for ((free, demand), size) in self.free.iter_mut().zip(&mut self.demand).zip(size) {
+            (*free, *demand) = (*free - size * count as f32, *demand - size * count as f32);
+        }
         self.company.count(self.shard.items[at].parts, count);
         self.left[at] = self.left[at].wrapping_add_signed(-count);
-        if self.left[at] == 0
-            || !self.shard.items[at].parts.is_empty() && self.company.room(self.shard.items[at].parts) == 0
-        {
-            self.hide(slot);
+        if let Some(duty) = self.duties.get_mut(self.duty_of[at] as usize) {
+            let amount = count as f32 * if duty.counts_pods { 1.0 } else { dot(size, &self.worth) };
+            (duty.demand, duty.arrears) = (duty.demand - amount, duty.arrears - amount);
+        }
+        if self.left[at] == 0 || self.company.room(self.shard.items[at].parts) == 0 {
+            self.hide(item);
         }
     }
 
-    fn close_bin(&mut self) {
-        let shard = self.shard;
-        for (slot, count) in self.taken.drain(..).filter(|&(_, count)| count > 0) {
-            let item = self.shelf.items[slot];
-            let size = shard.size(item as usize);
-            self.runs.push(Run { item, bin: self.bin as u32, count });
-            self.demand.iter_mut().zip(size).for_each(|(demand, size)| *demand -= size * count as f32);
-            self.outlooks[shard.items[item as usize].reach as usize].demand -=
-                dot(size, &self.worth) * count as f32;
+    #[inline]
+    fn volume(&self, item: u32) -> f32 {
+        dot(self.shard.size(item as usize), &self.worth)
+    }
+
+    #[inline]
+    fn show(&mut self, item: u32) {
+        let is_in_reach = self.reaches[self.shard.items[item as usize].reach as usize].1;
+        self.shelf.set_factors(item, if is_in_reach { [self.merit[item as usize], 1.0] } else { [0.0; 2] });
+    }
+
+    #[inline]
+    fn hide(&mut self, item: u32) {
+        self.shelf.set_factors(item, [0.0; 2]);
+        self.hidden.push(item);
+    }
+
+    fn close_bin(&mut self, copies: usize, volume: f32) {
+        for bin in self.bin..=self.bin + copies {
+            self.runs.extend(self.taken.iter().map(|&(item, count)| Run { item, bin: bin as u32, count }));
         }
-        let room = dot(shard.room(self.bin), &self.worth);
-        for (outlook, _) in
-            self.outlooks.iter_mut().zip(&shard.reaches).filter(|(_, bins)| bins.contains(self.bin))
-        {
-            (outlook.bins, outlook.room) = (outlook.bins - 1.0, outlook.room - room);
+        if copies > 0 {
+            for duty in self.duties.iter_mut().filter(|duty| self.reaches[duty.reach].1) {
+                (0..copies).for_each(|_| duty.pass(volume, duty.arrears));
+            }
+            for at in 0..self.taken.len() {
+                self.take(self.taken[at].0, (self.taken[at].1 * copies as u32) as i32);
+            }
         }
-        // From the back, so that a removal does not move a slot that is still listed.
-        self.hidden.sort_unstable();
-        self.hidden.dedup();
-        while let Some(slot) = self.hidden.pop() {
-            match self.left[self.shelf.items[slot] as usize] {
-                0 => self.shelf.swap_remove(slot),
-                _ => self.show(slot),
+        self.taken.clear();
+        while let Some(item) = self.hidden.pop() {
+            match self.left[item as usize] {
+                0 => self.shelf.remove(item),
+                _ => self.show(item),
             }
         }
     }

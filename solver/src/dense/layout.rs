@@ -7,7 +7,7 @@ use fastrand::Rng;
 use fearless_simd::{Level, dispatch, f32x8, prelude::*};
 use smallvec::SmallVec;
 
-use super::{Company, LANES, Shard, tune, with_dims};
+use super::{Company, LANES, Shard, with_dims};
 use crate::problem::NONE;
 use crate::search::Budget;
 
@@ -15,6 +15,11 @@ use crate::search::Budget;
 const WINDOW: usize = 1024;
 /// And tries at most this many of the bin's pods.
 const TRIES: usize = 6;
+
+const WEIGHT_GROWTH: f32 = 1.5;
+/// After this many raises for each bin, all weights fade: their logarithms shrink to this share.
+const RAISES_PER_BIN: usize = 3;
+const WEIGHT_KEPT: f32 = 0.7;
 
 /// One pod.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +51,7 @@ struct Move {
 pub(crate) struct Layout<'a> {
     pub(crate) shard: &'a Shard<'a>,
     pub(crate) rng: Rng,
-    level: Level,
+    pub(super) level: Level,
     dims: usize,
     pieces: Vec<Piece>,
     bins: Vec<Bin>,
@@ -54,7 +59,11 @@ pub(crate) struct Layout<'a> {
     slack: Vec<f32>,
     weights: Vec<f32>,
     /// By dimension, the weight at which a typical bin is worth one.
-    pub(crate) worth: Vec<f32>,
+    worth: Vec<f32>,
+    /// The same, but next to nothing for dimensions that are far from running out.
+    emphasis: Vec<f32>,
+    /// The direction of all pieces together, under that emphasis, at length one.
+    mix: Vec<f32>,
     /// For each eight slots and dimension: size, the room without it, weight. Then a row of what
     /// its bin's overload costs now. The first slots stand for an empty place in each bin.
     rows: Vec<[f32; LANES]>,
@@ -66,7 +75,6 @@ pub(crate) struct Layout<'a> {
     journal: Vec<(u32, u32)>,
     is_journaled: Vec<bool>,
     bumps: usize,
-    t: [f32; 6],
 }
 
 impl<'a> Layout<'a> {
@@ -98,7 +106,17 @@ impl<'a> Layout<'a> {
                 bin.is_open = true;
             }
         }
+        let used: Vec<f32> =
+            shard.demand().iter().zip(&worth).map(|(demand, worth)| demand * worth).collect();
+        let most = used.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+        let emphasis: Vec<f32> =
+            used.iter().zip(&worth).map(|(used, worth)| (used / most).powi(2) * worth).collect();
+        let mix: Vec<f32> =
+            shard.demand().iter().zip(&emphasis).map(|(demand, emphasis)| demand * emphasis).collect();
+        let length = mix.iter().map(|part| part * part).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
         let mut layout = Self {
+            emphasis,
+            mix: mix.iter().map(|part| part / length).collect(),
             shard,
             rng: Rng::with_seed(seed),
             level,
@@ -115,14 +133,6 @@ impl<'a> Layout<'a> {
             move_price,
             journal: Vec::new(),
             bumps: 0,
-            t: [
-                tune("R0", 1.1),
-                tune("R1", 0.5),
-                tune("R2", 0.01),
-                tune("R3", 10.0),
-                tune("R4", 0.0),
-                tune("R5", 0.0),
-            ],
         };
         (0..shard.bins()).for_each(|bin| layout.refresh(bin));
         layout
@@ -143,6 +153,17 @@ impl<'a> Layout<'a> {
     /// Amounts as a number of typical bins, summed over the dimensions.
     pub(crate) fn volume(&self, amounts: &[f32]) -> f32 {
         amounts.iter().zip(&self.worth).map(|(amount, worth)| amount * worth).sum()
+    }
+
+    /// How much of some free space lies off the direction of the pieces at large.
+    pub(super) fn lopsidedness(&self, free: &[f32]) -> f32 {
+        let free = free.iter().zip(&self.emphasis).map(|(free, emphasis)| free.max(0.0) * emphasis);
+        let along: f32 = free.clone().zip(&self.mix).map(|(free, mix)| free * mix).sum();
+        (free.map(|free| free * free).sum::<f32>().sqrt() - along).max(0.0)
+    }
+
+    pub(super) fn company(&self, bin: usize) -> &Company {
+        &self.bins[bin].company
     }
 
     pub(crate) fn slack(&self, bin: usize) -> &[f32] {
@@ -230,26 +251,23 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Puts the piece into the open bin where it adds least overload. Fails if none admits it.
+    /// Puts the piece where it adds least overload, or else agrees best with the free space.
+    /// Fails if no open bin admits it.
     pub(crate) fn insert(&mut self, piece: u32) -> bool {
-        let (size, start) = (self.size(piece), self.rng.usize(..self.bins.len().max(1)));
-        let mut best = None;
-        for bin in (start..self.bins.len()).chain(0..start) {
-            let weights = &self.weights[bin * self.dims..];
-            let excess = size
-                .iter()
-                .zip(self.slack(bin))
-                .zip(weights)
-                .map(|((size, slack), weight)| (size - slack.max(0.0)).max(0.0) * weight);
-            let excess: f32 = excess.sum();
-            if self.bins[bin].is_open
-                && best.is_none_or(|(least, _)| excess < least)
-                && self.admits(bin, piece, None)
-            {
-                best = Some((excess, bin));
-                if excess == 0.0 {
-                    break;
-                }
+        let (size, mut best) = (self.size(piece), None);
+        for bin in 0..self.bins.len() {
+            if !self.bins[bin].is_open {
+                continue;
+            }
+            let (mut excess, mut dot, mut length) = (0.0, 0.0, f32::MIN_POSITIVE);
+            for (dim, (&size, &slack)) in size.iter().zip(self.slack(bin)).enumerate() {
+                excess += (size - slack.max(0.0)).max(0.0) * self.weights[bin * self.dims + dim];
+                let free = slack.max(0.0) * self.emphasis[dim];
+                (dot, length) = (dot + free * size * self.emphasis[dim], length + free * free);
+            }
+            let badness = if excess > 0.0 { excess } else { -dot * dot / length };
+            if best.is_none_or(|(least, _)| badness < least) && self.admits(bin, piece, None) {
+                best = Some((badness, bin));
             }
         }
         best.map(|(_, bin)| self.put(piece, bin as u32)).is_some()
@@ -262,7 +280,27 @@ impl<'a> Layout<'a> {
 
     /// Searches until no bin is overloaded, or until `work` or the budget is spent.
     pub(crate) fn repair(&mut self, budget: &mut Budget, work: u64) -> bool {
-        dispatch!(self.level, simd => with_dims!(self.dims, dims => self.repair_with(simd, dims, budget, work)))
+        let dims = self.dims;
+        let stop = budget.left().saturating_sub(work);
+        let (bin_blocks, all_blocks) = (self.first_piece / LANES, self.rows.len() / (3 * dims + 1));
+        let window = (all_blocks - bin_blocks).min(WINDOW / LANES);
+        while !self.overloaded.is_empty() {
+            let bin = self.overloaded[self.rng.usize(..self.overloaded.len())] as usize;
+            let mut best = Move { change: -1e-4 * self.bins[bin].price, piece: NONE, slot: 0 };
+            let suspects = self.suspects(bin);
+            for &piece in &suspects {
+                let start = self.rng.usize(bin_blocks..=all_blocks - window);
+                for blocks in [0..bin_blocks, start..start + window] {
+                    self.scan(piece, blocks, &mut best);
+                }
+            }
+            let mut spent = (60 + suspects.len() * (bin_blocks + window) * (1 + dims)) as u64;
+            spent += if best.piece == NONE { self.raise_weights(bin) } else { self.apply(best, bin) };
+            if !budget.spend(spent) || budget.left() <= stop {
+                break;
+            }
+        }
+        self.overloaded.is_empty()
     }
 
     /// Forgets which overloads were stubborn.
@@ -276,30 +314,6 @@ impl<'a> Layout<'a> {
                 self.refresh(bin);
             }
         }
-    }
-
-    #[inline(always)]
-    fn repair_with<S: Simd>(&mut self, simd: S, dims: usize, budget: &mut Budget, work: u64) -> bool {
-        let stop = budget.left().saturating_sub(work);
-        let (bin_blocks, all_blocks) = (self.first_piece / LANES, self.rows.len() / (3 * dims + 1));
-        let window = (all_blocks - bin_blocks).min(WINDOW / LANES);
-        while !self.overloaded.is_empty() {
-            let bin = self.overloaded[self.rng.usize(..self.overloaded.len())] as usize;
-            let mut best = Move { change: -1e-4 * self.bins[bin].price, piece: NONE, slot: 0 };
-            let suspects = self.suspects(bin);
-            for &piece in &suspects {
-                let start = self.rng.usize(bin_blocks..=all_blocks - window);
-                for blocks in [0..bin_blocks, start..start + window] {
-                    self.scan(simd, dims, piece, blocks, &mut best);
-                }
-            }
-            let mut spent = (60 + suspects.len() * (bin_blocks + window) * (1 + dims)) as u64;
-            spent += if best.piece == NONE { self.raise_weights(bin) } else { self.apply(best, bin) };
-            if !budget.spend(spent) || budget.left() <= stop {
-                break;
-            }
-        }
-        self.overloaded.is_empty()
     }
 
     /// A few pieces of the bin, no two alike, that take some of what it lacks.
@@ -323,52 +337,29 @@ impl<'a> Layout<'a> {
         suspects
     }
 
-    #[inline(always)]
-    fn scan<S: Simd>(
-        &mut self,
-        simd: S,
-        dims: usize,
-        piece: u32,
-        blocks: std::ops::Range<usize>,
-        best: &mut Move,
-    ) {
-        let (stride, Piece { bin, home, .. }) = (3 * dims + 1, self.pieces[piece as usize]);
-        let (size, from) = (&self.size(piece)[..dims], bin as usize);
+    /// Improves on `best` by exchanging the piece with those in some blocks of slots.
+    fn scan(&mut self, piece: u32, mut blocks: std::ops::Range<usize>, best: &mut Move) {
+        let (dims, Piece { bin, home, .. }) = (self.dims, self.pieces[piece as usize]);
+        let (size, from) = (self.size(piece), bin as usize);
         let own: SmallVec<[[f32; 3]; 12]> = (0..dims)
             .map(|dim| {
                 [size[dim], self.slack[from * dims + dim] + size[dim], self.weights[from * dims + dim]]
             })
             .collect();
-        let own = &own[..dims];
         let base = if home == bin { self.move_price } else { 0.0 } - self.bins[from].price;
-        let zero = f32x8::splat(simd, 0.0);
-        let c = self.t[2];
-        let mut next = blocks.start;
-        while next < blocks.end {
-            let limit = best.change - base;
-            let mut found = None;
-            for (at, rows) in self.rows[next * stride..blocks.end * stride].chunks_exact(stride).enumerate() {
-                let mut change = zero - f32x8::load_array_ref(simd, &rows[3 * dims]);
-                for (&[size, room, weight], rows) in own.iter().zip(rows.chunks_exact(3)) {
-                    let [their_size, their_room, their_weight] =
-                        [0, 1, 2].map(|row| f32x8::load_array_ref(simd, &rows[row]));
-                    change += (their_size - room).max(zero) * weight
-                        + (f32x8::splat(simd, size) - their_room).max(zero) * their_weight;
-                }
-                if change.simd_lt(limit).any_true() {
-                    found = Some((next + at, change.to_array()));
-                    break;
-                }
-            }
-            let _ = c;
-            let Some((block, changes)) = found else { return };
+        loop {
+            let (rows, limit) =
+                (&self.rows[blocks.start * (3 * dims + 1)..blocks.end * (3 * dims + 1)], best.change - base);
+            let found = dispatch!(self.level, simd => with_dims!(dims, dims => first_cheaper(simd, rows, &own[..dims], limit)));
+            let Some((skipped, changes)) = found else { return };
+            blocks.start += skipped + 1;
             for (lane, change) in changes.into_iter().enumerate() {
-                let candidate = Move { change: change + base, piece, slot: block * LANES + lane };
+                let candidate =
+                    Move { change: change + base, piece, slot: (blocks.start - 1) * LANES + lane };
                 if candidate.change < best.change && self.is_allowed(candidate, from) {
                     *best = candidate;
                 }
             }
-            next = block + 1;
         }
     }
 
@@ -399,16 +390,13 @@ impl<'a> Layout<'a> {
         let mut is_extreme = false;
         for dim in (0..self.dims).filter(|dim| self.slack[bin * self.dims + dim] < 0.0) {
             let weight = &mut self.weights[bin * self.dims + dim];
-            *weight = *weight * self.t[0] + self.t[4] * self.worth[dim];
-            if self.t[5] > 0.0 {
-                *weight += self.t[5] / -self.slack[bin * self.dims + dim];
-            }
+            *weight *= WEIGHT_GROWTH;
             is_extreme |= *weight > 1e12 * self.worth[dim];
         }
         self.bumps += 1;
-        if is_extreme || self.bumps as f32 >= self.t[3] * self.bins.len() as f32 {
+        if is_extreme || self.bumps >= RAISES_PER_BIN * self.bins.len() {
             self.bumps = 0;
-            self.relax_weights(self.t[1]);
+            self.relax_weights(WEIGHT_KEPT);
             return (self.pieces.len() * 4 * self.dims) as u64;
         }
         self.refresh_counted(bin)
@@ -477,4 +465,28 @@ impl<'a> Layout<'a> {
             _ => {}
         }
     }
+}
+
+/// The first block of slots with an exchange that changes the price by less than the limit, and
+/// the change for each of its slots. `own` has the size, room and weight of the piece that leaves.
+#[inline(always)]
+fn first_cheaper<S: Simd>(
+    simd: S,
+    rows: &[[f32; LANES]],
+    own: &[[f32; 3]],
+    limit: f32,
+) -> Option<(usize, [f32; LANES])> {
+    let zero = f32x8::splat(simd, 0.0);
+    for (at, rows) in rows.chunks_exact(3 * own.len() + 1).enumerate() {
+        let mut change = zero - f32x8::load_array_ref(simd, &rows[3 * own.len()]);
+        for (&[size, room, weight], theirs) in own.iter().zip(rows.chunks_exact(3)) {
+            let here = (f32x8::load_array_ref(simd, &theirs[0]) - room).max(zero) * weight;
+            let there = (f32x8::splat(simd, size) - f32x8::load_array_ref(simd, &theirs[1])).max(zero);
+            change += here + there * f32x8::load_array_ref(simd, &theirs[2]);
+        }
+        if change.simd_lt(limit).any_true() {
+            return Some((at, change.to_array()));
+        }
+    }
+    None
 }

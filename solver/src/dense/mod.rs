@@ -6,6 +6,8 @@
 pub(crate) mod admit;
 pub(crate) mod fill;
 pub(crate) mod layout;
+mod market;
+pub(crate) mod regroup;
 mod scale;
 mod shelf;
 pub(crate) mod shrink;
@@ -31,6 +33,10 @@ impl Company {
         self.0.iter().find(|entry| entry.0 == exclusion).map_or(Presence::default(), |entry| entry.1)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// How many more pods with these parts the bin takes.
     #[inline]
     pub(crate) fn room(&self, parts: &[Part]) -> u32 {
@@ -51,10 +57,11 @@ impl Company {
         }
     }
 
-    /// The company on every node; empty if no pod has an exclusion.
-    pub(crate) fn of_nodes(state: &State) -> Vec<Self> {
+    /// By node, the company on those that are wanted; empty if no pod has an exclusion.
+    pub(crate) fn of_nodes(state: &State, wanted: &[u32]) -> Vec<Self> {
         let problem = state.problem;
         let nodes = if problem.couplings.exclusions.is_empty() { 0 } else { problem.nodes() };
+        let wanted = NodeSet::of(problem.nodes(), wanted.iter().map(|&node| node as usize));
         let mut companies = vec![Self::default(); nodes];
         for (exclusion, domain, present) in
             state.books.presences.iter().filter(|entry| problem.is_per_node(entry.0))
@@ -63,7 +70,8 @@ impl Company {
                 Some(key) => problem.topologies[key as usize].nodes(domain).next(),
                 None => Some(domain as usize),
             };
-            node.inspect(|&node| companies[node].0.push((exclusion, present)));
+            node.filter(|&node| wanted.contains(node))
+                .inspect(|&node| companies[node].0.push((exclusion, present)));
         }
         companies
     }
@@ -157,7 +165,7 @@ impl<'a> Shard<'a> {
 /// Calls a function with the number of dimensions as a constant, for the usual numbers.
 macro_rules! with_dims {
     ($count:expr, $dims:ident => $call:expr) => {
-        with_dims!($count, $dims => $call; 1 2 3 4 5)
+        with_dims!($count, $dims => $call; 2 3 4)
     };
     ($count:expr, $dims:ident => $call:expr; $($usual:literal)*) => {
         match $count {
@@ -167,7 +175,3 @@ macro_rules! with_dims {
     };
 }
 pub(crate) use with_dims;
-
-pub(crate) fn tune(name: &'static str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}

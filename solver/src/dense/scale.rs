@@ -23,7 +23,7 @@ impl Scale {
         let unit = |dim: usize| {
             let demands = || (0..problem.classes.len()).map(|class| problem.demand(class as u32)[dim]);
             let capacity =
-                problem.cluster.nodes.iter().map(|node| problem.dims[dim].capacity(node)).max().unwrap_or(0);
+                (0..problem.nodes()).map(|node| problem.capacity.get(node, dim)).max().unwrap_or(0);
             let shift = (0..63).find(|shift| capacity >> shift <= LARGEST).unwrap_or(63);
             if dim == SLOTS || shift == 0 {
                 return Unit::PowerOfTwo(0);

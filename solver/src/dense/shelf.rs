@@ -7,7 +7,7 @@ use super::{LANES, Shard, with_dims};
 /// A number by which a scan multiplies each item's score. Zero hides the item.
 #[derive(Clone, Copy)]
 pub(super) enum Factor {
-    /// Turns a dot product into a cosine, with the item's urgency.
+    /// Turns a dot product into a cosine, with a bonus for size.
     Direction,
     /// Leaves it a volume.
     Volume,
@@ -22,6 +22,8 @@ pub(super) struct Shelf {
     rows: Vec<[f32; LANES]>,
     /// The item in each slot.
     pub(super) items: Vec<u32>,
+    /// By item; past the end once it is removed.
+    slots: Vec<u32>,
 }
 
 impl Shelf {
@@ -33,31 +35,36 @@ impl Shelf {
                 row[slot % LANES] = size;
             }
         }
-        Self { level, dims, rows, items: (0..count as u32).collect() }
+        Self { level, dims, rows, items: (0..count as u32).collect(), slots: (0..count as u32).collect() }
     }
 
     #[inline]
-    pub(super) fn set_factors(&mut self, slot: usize, factors: [f32; FACTORS]) {
+    pub(super) fn set_factors(&mut self, item: u32, factors: [f32; FACTORS]) {
+        let slot = self.slots[item as usize] as usize;
         let first = slot / LANES * (self.dims + FACTORS) + self.dims;
         self.rows[first][slot % LANES] = factors[0];
         self.rows[first + 1][slot % LANES] = factors[1];
     }
 
-    /// Moves the last slot's item into this one.
-    pub(super) fn swap_remove(&mut self, slot: usize) {
-        let (last, stride) = (self.items.len() - 1, self.dims + FACTORS);
+    /// Gives the item's slot to the last item, unless it is gone already.
+    pub(super) fn remove(&mut self, item: u32) {
+        let (slot, stride) = (self.slots[item as usize] as usize, self.dims + FACTORS);
+        let Some(&last) = self.items.last().filter(|_| slot < self.items.len()) else { return };
+        let from = self.items.len() - 1;
         for row in 0..stride {
             self.rows[slot / LANES * stride + row][slot % LANES] =
-                self.rows[last / LANES * stride + row][last % LANES];
+                self.rows[from / LANES * stride + row][from % LANES];
         }
         self.set_factors(last, [0.0; FACTORS]);
         self.items.swap_remove(slot);
+        self.slots[last as usize] = slot as u32;
+        self.slots[item as usize] = u32::MAX;
         self.rows.truncate(self.items.len().div_ceil(LANES) * stride);
     }
 
-    /// The slot with the highest positive score among the items that fit, and that score.
+    /// The item with the highest positive score among those that fit.
     #[inline]
-    pub(super) fn best(&self, free: &[f32], weights: &[f32], factor: Factor) -> Option<(usize, f32)> {
+    pub(super) fn best(&self, free: &[f32], weights: &[f32], factor: Factor) -> Option<u32> {
         dispatch!(self.level, simd => with_dims!(self.dims, dims => self.scan(simd, dims, free, weights, factor)))
     }
 
@@ -69,7 +76,7 @@ impl Shelf {
         free: &[f32],
         weights: &[f32],
         factor: Factor,
-    ) -> Option<(usize, f32)> {
+    ) -> Option<u32> {
         let (free, weights, zero) = (&free[..dims], &weights[..dims], f32x8::splat(simd, 0.0));
         let (mut best, mut best_block, mut block) = (zero, i32x8::splat(simd, 0), i32x8::splat(simd, 0));
         for rows in self.rows.chunks_exact(dims + FACTORS) {
@@ -88,6 +95,6 @@ impl Shelf {
         }
         let top = best.reduce_max();
         let lane = best.simd_eq(top).to_bitmask().trailing_zeros() as usize % LANES;
-        (top > 0.0).then(|| (best_block.as_slice()[lane] as usize * LANES + lane, top))
+        (top > 0.0).then(|| self.items[best_block.as_slice()[lane] as usize * LANES + lane])
     }
 }

@@ -89,9 +89,10 @@ impl Reader<'_> {
         let allowed = problem.profile(class).fixed.allowed;
         let most = self.most.entry(allowed).or_insert_with(|| {
             let most_of = |dim: usize| {
-                let each = problem.mask(allowed).iter().map(|node| {
-                    (problem.dims[dim].capacity(&problem.cluster.nodes[node]), books.free.get(node, dim))
-                });
+                let each = problem
+                    .mask(allowed)
+                    .iter()
+                    .map(|node| (problem.capacity.get(node, dim), books.free.get(node, dim)));
                 each.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1)))
             };
             (0..problem.dims.len()).filter_map(most_of).collect()

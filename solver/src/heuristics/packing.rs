@@ -57,9 +57,7 @@ impl<'a> Packing<'a> {
         let mut packing = Self {
             sizes: table(problem.classes.len(), &|class, dim| problem.demand(class as u32)[dim]),
             rooms: table(nodes.len(), &|node, dim| free.get(node, dim)),
-            capacities: table(nodes.len(), &|node, dim| {
-                problem.dims[dim].capacity(&problem.cluster.nodes[node])
-            }),
+            capacities: table(nodes.len(), &|node, dim| problem.capacity.get(node, dim)),
             used: NodeSet::of(nodes.len(), nodes.filter(|&node| state.is_used(node))),
             gang_domains: FxHashMap::default(),
             state,

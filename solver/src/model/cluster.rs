@@ -110,17 +110,28 @@ impl Cluster {
 
     /// Checks that every id points at something, so that the solver may index freely.
     pub fn validate(&self) -> Result<(), Error> {
+        self.validate_tables()?;
+        if self.pods.iter().all(|pod| self.is_sound(pod)) { Ok(()) } else { Err(Self::UNSOUND_POD) }
+    }
+
+    pub(crate) const UNSOUND_POD: Error =
+        Error::Inconsistent("a pod names a shape, node or card that does not exist");
+
+    #[inline]
+    pub(crate) fn is_sound(&self, pod: &Pod) -> bool {
+        let holds_real_cards = |node: &Node| {
+            let held = pod.details.as_ref().map_or(&[][..], |details| &details.cards);
+            held.iter().all(|held| (held.card as usize) < node.cards.len())
+        };
+        pod.shape.index() < self.shapes.len()
+            && pod.node.is_none_or(|node| self.nodes.get(node.index()).is_some_and(holds_real_cards))
+    }
+
+    /// Checks everything but the pods.
+    pub(crate) fn validate_tables(&self) -> Result<(), Error> {
         let check = |sound: bool, what| if sound { Ok(()) } else { Err(Error::Inconsistent(what)) };
         let has_node = |node: NodeId| node.index() < self.nodes.len();
         let has_shape = |shape: ShapeId| shape.index() < self.shapes.len();
-        let holds_real_cards = |pod: &Pod, node: NodeId| {
-            let held = pod.details.as_ref().map_or(&[][..], |details| &details.cards);
-            held.iter().all(|held| (held.card as usize) < self[node].cards.len())
-        };
-        let sound_pod = |pod: &Pod| {
-            has_shape(pod.shape) && pod.node.is_none_or(|node| has_node(node) && holds_real_cards(pod, node))
-        };
-        check(self.pods.iter().all(sound_pod), "a pod names a shape, node or card that does not exist")?;
         let sound_shape = |shape: &Shape| {
             shape.template.index() < self.templates.len()
                 && shape.charges.iter().all(|charge| (charge.quota as usize) < self.quotas.len())

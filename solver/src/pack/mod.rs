@@ -1,5 +1,6 @@
 //! Construction: a good first placement, made in one sweep.
 
+mod commit;
 pub(crate) mod gang;
 mod rounds;
 pub(crate) mod single;
@@ -11,10 +12,10 @@ use self::zoned::Zoned;
 use crate::Objective;
 use crate::aim::Aim;
 use crate::dense::Scale;
-use crate::model::PodId;
+
 use crate::problem::Problem;
-use crate::problem::classes::ClassId;
-use crate::relax::{Demand, Families, Family, Lot, Reaches};
+use crate::problem::classes::{Class, ClassId};
+use crate::relax::{Demand, Families, Family, Lot, Reaches, Supply};
 use crate::rules::ledgers::Concern;
 use crate::state::State;
 
@@ -38,13 +39,14 @@ impl<'a> Context<'a> {
         Self { problem, aim, scale: Scale::new(problem), rosters: Rosters::new(problem) }
     }
 
-    /// Whether some node in reach had room for a pod of the class before any was placed.
-    pub(crate) fn fits_somewhere(&self, class: ClassId) -> bool {
+    /// Whether the class has no veto, and some node in reach had room for it before any pod was placed.
+    pub(crate) fn is_hopeful(&self, class: ClassId) -> bool {
         let (problem, needs) = (self.problem, self.problem.needs(class));
         let mut blocks = problem.reach(class).words().iter().enumerate();
-        blocks.any(|(at, &word)| {
-            word != 0 && word & problem.free_at_start.fitting(problem.level, at, &needs) != 0
-        })
+        problem.profile(class).veto.is_none()
+            && blocks.any(|(at, &word)| {
+                word != 0 && word & problem.free_at_start.fitting(problem.level, at, &needs) != 0
+            })
     }
 }
 
@@ -55,35 +57,41 @@ enum Way {
     Singly,
 }
 
-pub(crate) fn construct<'a>(context: &Context<'a>) -> State<'a> {
+/// Also says whether every pending pod has a node.
+pub(crate) fn construct<'a>(context: &Context<'a>) -> (State<'a>, bool) {
     let Context { problem, aim, .. } = *context;
     let build = |way, by_tier: bool| {
         let mut state = State::new(problem);
-        let mut batches = vec![Vec::new(); if by_tier { aim.tiers } else { 1 }];
-        for class in problem.pending_classes().filter(|&class| problem.profile(class).veto.is_none()) {
-            let lot = Lot::new(problem, class, problem.pending_of(class).len());
-            batches[if by_tier { aim.tier(problem, class) } else { 0 }].push(lot);
+        for tier in (0..if by_tier { aim.tiers } else { 1 }).map(|tier| by_tier.then_some(tier)) {
+            let is_due = |lot: &Lot| {
+                problem.profile(lot.class).veto.is_none()
+                    && tier.is_none_or(|tier| aim.tier(problem, lot.class) == tier)
+            };
+            pack_batch(context, &mut state, Lot::all(problem).filter(is_due), way);
         }
-        let mut is_complete = true;
-        for lots in batches {
-            is_complete &= pack_batch(context, &mut state, lots, way);
-        }
-        (state, is_complete)
+        state
     };
     let first = if aim.objective == Objective::Spread { Way::Singly } else { Way::Dense };
-    let (state, is_complete) = build(first, false);
-    if is_complete {
-        return state;
+    let mut best = build(first, false);
+    if best.placed() < problem.pending().len()
+        && best.placed()
+            < Lot::all(problem)
+                .filter(|lot| context.is_hopeful(lot.class))
+                .map(|lot| lot.count as usize)
+                .sum()
+    {
+        let others = [
+            (aim.tiers > 1 || first == Way::Singly).then_some(Way::Dense),
+            (problem.pending().len() <= FEW_PODS).then_some(Way::Singly),
+        ];
+        for other in others.into_iter().flatten().map(|way| build(way, true)) {
+            if aim.score(&other) > aim.score(&best) {
+                best = other;
+            }
+        }
     }
-    let others = [
-        (aim.tiers > 1 || first == Way::Singly).then_some(Way::Dense),
-        (problem.pending().len() <= FEW_PODS).then_some(Way::Singly),
-    ];
-    let others = others.into_iter().flatten().map(|way| build(way, true).0);
-    let scored = [state].into_iter().chain(others).map(|state| (aim.score(&state), state));
-    scored
-        .reduce(|best, other| if other.0 > best.0 { other } else { best })
-        .map_or_else(|| State::new(problem), |best| best.1)
+    let is_complete = best.placed() == problem.pending().len();
+    (best, is_complete)
 }
 
 /// Whether a dense shard can express all that constrains the class, but for checks made on entry.
@@ -102,14 +110,27 @@ pub(crate) fn has_plain_extras(problem: &Problem, class: ClassId) -> bool {
     extras.cards.is_empty() && (extras.concern == Concern::None || !has_claims())
 }
 
-/// Places pods that count as equally important. Returns whether all found a node.
-fn pack_batch(context: &Context, state: &mut State, lots: Vec<Lot>, way: Way) -> bool {
+/// Places pods that count as equally important.
+fn pack_batch(context: &Context, state: &mut State, lots: impl Iterator<Item = Lot> + Clone, way: Way) {
     let problem = context.problem;
     let (mut reaches, mut zoned) = (Reaches::new(problem), Zoned::default());
-    let (mut dense, mut singles) = (Vec::with_capacity(lots.len()), Vec::new());
-    for &lot in &lots {
-        let is_dense =
-            way == Way::Dense && problem.profile(lot.class).gang.is_none() && is_dense(problem, lot.class);
+    let (mut dense, mut singles) = (Vec::with_capacity(problem.classes.len()), Vec::new());
+    let (mut goal, mut last) = (state.placed(), None);
+    for lot in lots.clone() {
+        goal += lot.count as usize;
+        let Class { profile, extras, .. } = problem.classes[lot.class as usize];
+        let is_dense = match last {
+            Some((rules, is_dense)) if rules == (profile, extras) => is_dense,
+            _ => {
+                last.insert((
+                    (profile, extras),
+                    way == Way::Dense
+                        && problem.profile(lot.class).gang.is_none()
+                        && is_dense(problem, lot.class),
+                ))
+                .1
+            }
+        };
         match (is_dense, problem.ties.chain(lot.class)) {
             (true, None) => dense.push(lot),
             (true, Some(_)) if let Some(limit) = zoned::only_rule(problem, lot.class) => {
@@ -133,26 +154,25 @@ fn pack_batch(context: &Context, state: &mut State, lots: Vec<Lot>, way: Way) ->
     let Packing { zoned, .. } = packing;
     zoned.settle(state);
 
-    place_rest(context, state, lots, &pressure)
+    if state.placed() < goal {
+        place_rest(context, state, lots.collect(), &pressure);
+    }
 }
 
 /// Places any waiting pod that fits as things stand.
 pub(crate) fn top_up(context: &Context, state: &mut State) {
     let problem = context.problem;
-    let lots =
-        problem.pending_classes().map(|class| Lot::new(problem, class, problem.pending_of(class).len()));
+    let lots = Lot::all(problem);
     place_rest(context, state, lots.collect(), &vec![1.0; problem.dims.len()]);
 }
 
-/// Places the waiting pods of the lots' classes, the best first. Returns whether all found a node.
-fn place_rest(context: &Context, state: &mut State, mut lots: Vec<Lot>, pressure: &[f64]) -> bool {
+/// Places the waiting pods of the lots' classes, the best first.
+fn place_rest(context: &Context, state: &mut State, mut lots: Vec<Lot>, pressure: &[f64]) {
     let Context { problem, aim, rosters, .. } = context;
     lots.retain(|lot| problem.pending_of(lot.class).iter().any(|&pod| state.node_of(pod).is_none()));
-    if lots.is_empty() {
-        return true;
-    }
+
     sort_by_merit(problem, aim, &mut lots, &totals(state));
-    place_singly(state, &mut Placer::new(state, aim, pressure), rosters, &lots)
+    place_singly(state, &mut Placer::new(state, aim, pressure), rosters, &lots);
 }
 
 /// By dimension, what is free in the whole cluster.
@@ -176,7 +196,7 @@ fn sort_by_merit(problem: &Problem, aim: &Aim, lots: &mut [Lot], room: &[f64]) {
 }
 
 /// Places the waiting pods of the lots' classes in that order, a gang when its first member comes up.
-fn place_singly(state: &mut State, placer: &mut Placer, rosters: &Rosters, lots: &[Lot]) -> bool {
+fn place_singly(state: &mut State, placer: &mut Placer, rosters: &Rosters, lots: &[Lot]) {
     let problem = state.problem;
     let mut lots = lots.to_vec();
     loop {
@@ -203,16 +223,10 @@ fn place_singly(state: &mut State, placer: &mut Placer, rosters: &Rosters, lots:
             }
             pods.iter().any(|&pod| state.node_of(pod).is_none())
         });
-        let is_complete = lots.is_empty();
         // Only spread and affinity can turn a no into a yes as more pods arrive.
-        let total = lots.len();
         lots.retain(|lot| problem.ties.chain(lot.class).is_some());
-        if lots.len() < total && has_progress && !lots.is_empty() {
-            place_singly(state, placer, rosters, &lots);
-            return false;
-        }
         if lots.is_empty() || !has_progress {
-            return is_complete;
+            return;
         }
     }
 }
@@ -233,7 +247,9 @@ impl Packing<'_, '_> {
     /// Returns each dimension's demand over supply.
     fn pack_family(&mut self, family: &Family, mut dense: Vec<Lot>, mut singles: Vec<Lot>) -> Vec<f64> {
         let (problem, families) = (self.state.problem, self.families);
-        let supply = self.supply(family, &family.nodes);
+        let price = |node: usize| (!self.state.is_used(node)).then(|| self.aim.reluctance(problem, node));
+        let priced = family.nodes.iter().map(|&node| (node, price(node as usize)));
+        let supply = Supply::new(problem, families, family, &self.state.books.free, priced);
         let cover = supply.cover(&Demand::of(problem, families, family, dense.iter().chain(&singles)));
         let (pressure, room) = (cover.pressure.clone(), supply.everything());
         if !cover.is_enough {
@@ -257,7 +273,7 @@ impl Packing<'_, '_> {
             cover.nodes.iter().for_each(|&node| placer.open.insert(node as usize));
             place_singly(self.state, &mut placer, self.rosters, &singles);
         }
-        self.fill_family(family, dense, is_cover_current.then_some(cover));
+        self.fill_family(family, dense, supply, is_cover_current.then_some(cover));
         pressure
     }
 
@@ -276,26 +292,6 @@ impl Packing<'_, '_> {
             if count == lot.count || (is_dense && count > 0) {
                 room.add(sets, size.map(|amount| -amount * f64::from(count)));
                 if is_dense { &mut *dense } else { &mut *singles }.push(Lot { count, ..lot });
-            }
-        }
-    }
-
-    /// Enters what a shard proposes. Pods that a rule beyond the shard refuses stay waiting.
-    #[inline]
-    fn commit(&mut self, class: ClassId, node: usize, count: u32) {
-        let problem = self.state.problem;
-        let next = &mut self.handed_out[class as usize];
-        let pods: &[PodId] = &problem.pending_of(class)[*next as usize..][..count as usize];
-        *next += count;
-        let profile = problem.profile(class);
-        if problem.classes[class as usize].extras == 0 && !profile.is_counted() {
-            return self.state.place_plain(class, pods, node);
-        }
-        for &pod in pods {
-            match profile.skew_limits.first() {
-                Some(limit) => self.zoned.reserve(self.state, pod, node, limit.census),
-                None if self.state.books.allows(pod, node) => self.state.place(pod, node),
-                None => {}
             }
         }
     }

@@ -6,64 +6,79 @@
 use rayon::prelude::*;
 
 use super::Packing;
+use super::commit::Loads;
 use crate::dense::fill::{self, Filled};
-use crate::dense::{Company, Shard, tune};
+use crate::dense::{Company, Shard};
 use crate::relax::{Cover, Demand, Family, Lot, Supply};
 use crate::tables::interner::Interner;
 use crate::tables::node_set::NodeSet;
 
 const NODES_PER_SHARD: usize = 400;
+/// Beyond this many shards they grow instead, since large lots let like nodes copy one load.
+const SHARDS_FOR_NODES: usize = 16;
+/// Small lots are dealt in hands of this many, so that a shard's pods lie together in memory.
+const HAND: usize = 8;
 /// Every choice scans all of a shard's items, so this trades speed for tightness.
 const ITEMS_PER_SHARD: usize = 1500;
+/// Where few pods share a node, fewer items will do: as many as fill this many nodes.
+const BINS_FOR_ITEMS: usize = 32;
 /// Large lots are cut so that a shard has about this many items or more.
 const PIECES_PER_SHARD: usize = 200;
 /// The share of its demand that one of several shards leaves to the next round.
 const DREGS: f32 = 0.1;
 
-struct Slice {
-    nodes: Vec<u32>,
-    lots: Vec<Lot>,
+pub(super) struct Slice {
+    pub(super) nodes: Vec<u32>,
+    pub(super) lots: Vec<Lot>,
+}
+
+fn shard_count(nodes: usize, lots: usize) -> usize {
+    let items = (BINS_FOR_ITEMS * lots / nodes.max(1)).clamp(ITEMS_PER_SHARD / 3, ITEMS_PER_SHARD);
+    let for_items = if lots > ITEMS_PER_SHARD { lots.div_ceil(items) } else { 1 };
+    nodes.div_ceil(NODES_PER_SHARD).min(SHARDS_FOR_NODES).max(for_items).min(nodes / 4).max(1)
 }
 
 impl Packing<'_, '_> {
     /// Places what it can of the lots. `cover` may hold the first round's choice of nodes.
-    pub(super) fn fill_family(&mut self, family: &Family, mut lots: Vec<Lot>, mut cover: Option<Cover>) {
-        let mut candidates: Vec<u32> =
-            family.nodes.iter().copied().filter(|&node| self.state.books.takes_pods(node as usize)).collect();
+    pub(super) fn fill_family(
+        &mut self,
+        family: &Family,
+        mut lots: Vec<Lot>,
+        mut supply: Supply,
+        mut cover: Option<Cover>,
+    ) {
+        let problem = self.state.problem;
+        let refusing =
+            family.nodes.iter().map(|&node| node as usize).filter(|&node| !self.state.books.takes_pods(node));
+        // Nodes that take no more of these lots.
+        let mut spent = NodeSet::of(problem.nodes(), refusing);
         let mut is_stuck = false;
-        while !lots.is_empty() && !candidates.is_empty() {
-            let (mut nodes, pressure) = {
-                let Cover { nodes, pressure, .. } =
-                    cover.take().unwrap_or_else(|| self.cover(family, &candidates, &lots));
-                (nodes, pressure)
-            };
-            nodes.retain(|&node| {
-                !self.state.is_used(node as usize) && self.state.books.takes_pods(node as usize)
+        while !lots.is_empty() {
+            let is_open = |&node: &u32| !spent.contains(node as usize) && self.state.is_used(node as usize);
+            let open: Vec<u32> = family.nodes.iter().copied().filter(is_open).collect();
+            let is_closed = |node: usize| !spent.contains(node) && !self.state.is_used(node);
+            let Cover { mut nodes, pressure, .. } = cover.take().unwrap_or_else(|| {
+                supply.narrow((self.families, family), &self.state.books.free, &open, is_closed);
+                supply.cover(&Demand::of(problem, self.families, family, &lots))
             });
-            nodes.extend(candidates.iter().filter(|&&node| self.state.is_used(node as usize)));
+            nodes.retain(|&node| is_closed(node as usize));
+            nodes.extend(open);
             self.order_for_filling(&mut nodes, &pressure);
 
-            let wanted = nodes
-                .len()
-                .div_ceil(tune("NS", NODES_PER_SHARD as f32) as usize)
-                .max(lots.len().div_ceil(tune("IS", ITEMS_PER_SHARD as f32) as usize));
-            let shards = wanted.min(nodes.len() / 4).max(1);
-            let slices = self.deal(&nodes, lots, shards);
-            let keep = if shards > 1 && !is_stuck { tune("DR", DREGS) } else { 0.0 };
-            let companies = Company::of_nodes(self.state);
-            let filled: Vec<Filled> =
+            let shards = shard_count(nodes.len(), lots.len());
+            let has_large_lots = lots.iter().map(|lot| lot.count as usize).sum::<usize>() >= 2 * lots.len();
+            let slices = self.deal(&nodes, lots, shards, has_large_lots);
+            let keep = if shards > 1 && !is_stuck { DREGS } else { 0.0 };
+            let is_choosy = |lot: &Lot| !problem.profile(lot.class).parts.is_empty();
+            let has_rules = !problem.couplings.exclusions.is_empty()
+                && slices.iter().flat_map(|slice| &slice.lots).any(is_choosy);
+            let companies = if has_rules { Company::of_nodes(self.state, &nodes) } else { Vec::new() };
+            let filled: Vec<(Filled, Loads)> =
                 slices.par_iter().map(|slice| self.fill_slice(slice, &companies, &pressure, keep)).collect();
 
-            let mut spent = NodeSet::none(self.state.problem.nodes());
             lots = Vec::new();
-            for (slice, filled) in slices.iter().zip(&filled) {
-                for run in &filled.runs {
-                    self.commit(
-                        slice.lots[run.item as usize].class,
-                        slice.nodes[run.bin as usize] as usize,
-                        run.count,
-                    );
-                }
+            for (slice, (filled, loads)) in slices.iter().zip(&filled) {
+                self.commit(slice, filled, loads);
                 slice.nodes[..filled.finished].iter().for_each(|&node| spent.insert(node as usize));
                 lots.extend(
                     slice
@@ -74,35 +89,20 @@ impl Packing<'_, '_> {
                         .map(|(&lot, &count)| Lot { count, ..lot }),
                 );
             }
-            if shards > 1 {
+            if shards > 1 && has_large_lots {
                 lots = Lot::merged(lots);
             }
-            if filled.iter().all(|filled| filled.runs.is_empty()) {
+            if filled.iter().all(|(filled, loads)| filled.runs.is_empty() && loads.lone_pods.is_empty()) {
                 if std::mem::replace(&mut is_stuck, true) && nodes.is_empty() {
                     return;
                 }
                 // Nodes of these kinds are too small for what is left, whatever they add up to.
-                let supply = self.supply(family, &candidates);
-                for &node in &nodes {
-                    if !self.state.is_used(node as usize) && spent.contains(node as usize) {
-                        supply.alike(node).iter().for_each(|&other| spent.insert(other as usize));
-                    }
-                }
+                let tried = nodes.iter().filter(|&&node| spent.contains(node as usize));
+                let useless: Vec<u32> =
+                    supply.alike(&NodeSet::of(problem.nodes(), tried.map(|&node| node as usize))).collect();
+                useless.into_iter().for_each(|node| spent.insert(node as usize));
             }
-            candidates.retain(|&node| !spent.contains(node as usize));
         }
-    }
-
-    pub(super) fn supply(&self, family: &Family, nodes: &[u32]) -> Supply {
-        let state = &*self.state;
-        let priced = nodes.iter().map(|&node| {
-            (node, (!state.is_used(node as usize)).then(|| self.aim.reluctance(state.problem, node as usize)))
-        });
-        Supply::new(state.problem, self.families, family, &state.books.free, priced)
-    }
-
-    fn cover(&self, family: &Family, nodes: &[u32], lots: &[Lot]) -> Cover {
-        self.supply(family, nodes).cover(&Demand::of(self.state.problem, self.families, family, lots))
     }
 
     /// Used nodes first, since they are paid for. Then the most lopsided, while the choice of pods is wide.
@@ -123,11 +123,12 @@ impl Packing<'_, '_> {
                 (dot, length) = (dot + share * weight, length + share * share);
             }
             let alignment = (dot / length.sqrt() * 200.0) as u64;
-            u64::from(!self.state.is_used(node as usize)) << 32 | alignment
+            (u64::from(!self.state.is_used(node as usize)) << 32 | alignment) << 16
+                | u64::from(self.families.signatures[node as usize])
         });
     }
 
-    fn deal(&self, nodes: &[u32], mut lots: Vec<Lot>, shards: usize) -> Vec<Slice> {
+    fn deal(&self, nodes: &[u32], mut lots: Vec<Lot>, shards: usize, has_large_lots: bool) -> Vec<Slice> {
         if shards == 1 {
             return vec![Slice { nodes: nodes.to_vec(), lots }];
         }
@@ -144,9 +145,11 @@ impl Packing<'_, '_> {
             slices[turns[kind] % shards].nodes.push(node);
             turns[kind] += 1;
         }
-        let pods: usize = lots.iter().map(|lot| lot.count as usize).sum();
-        if pods < 2 * lots.len() {
-            lots.iter().zip((0..shards).cycle()).for_each(|(&lot, shard)| slices[shard].lots.push(lot));
+        if !has_large_lots {
+            slices.iter_mut().for_each(|slice| slice.lots.reserve(lots.len() / shards + HAND));
+            lots.chunks(HAND)
+                .zip((0..shards).cycle())
+                .for_each(|(hand, shard)| slices[shard].lots.extend(hand));
             return slices;
         }
         let total = |dim: usize| {
@@ -166,9 +169,10 @@ impl Packing<'_, '_> {
             (lot.reach, lean.to_bits())
         });
         let mut turn = 0;
-        let per = tune("PS", PIECES_PER_SHARD as f32) as usize;
+
         for lot in lots {
-            let bulk = shares(&lot).fold(0.0, f32::max) * lot.count as f32 * (shards * per) as f32;
+            let bulk =
+                shares(&lot).fold(0.0, f32::max) * lot.count as f32 * (shards * PIECES_PER_SHARD) as f32;
             let wanted = if problem.profile(lot.class).parts.is_empty() {
                 bulk.ceil() as usize
             } else {
@@ -184,7 +188,13 @@ impl Packing<'_, '_> {
         slices
     }
 
-    fn fill_slice(&self, slice: &Slice, companies: &[Company], pressure: &[f64], keep: f32) -> Filled {
+    fn fill_slice(
+        &self,
+        slice: &Slice,
+        companies: &[Company],
+        pressure: &[f64],
+        keep: f32,
+    ) -> (Filled, Loads) {
         let (problem, free) = (self.state.problem, &self.state.books.free);
         let mut shard = Shard::new((0..pressure.len()).filter(|&dim| pressure[dim] > 0.0).collect());
         for &node in &slice.nodes {
@@ -203,6 +213,8 @@ impl Packing<'_, '_> {
         };
         shard.reaches = reaches.iter().map(|&reach| bins_of(self.reaches.get(reach))).collect();
         let pressure: Vec<f32> = shard.dims.iter().map(|&dim| pressure[dim].min(1.0) as f32).collect();
-        fill::fill(problem.level, &shard, &pressure, keep)
+        let mut filled = fill::fill(problem.level, &shard, &pressure, keep);
+        let loads = Loads::take_from(problem, slice, &mut filled);
+        (filled, loads)
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct Placer<'a> {
     most_free: Vec<i64>,
     /// The block where the last search for a lightly loaded node ended.
     cursor: usize,
+    /// Work done that nobody has been charged for yet.
+    pub(crate) work: u64,
 }
 
 impl<'a> Placer<'a> {
@@ -40,6 +42,7 @@ impl<'a> Placer<'a> {
             tightness: pressure.iter().map(|pressure| (pressure / highest).max(0.02) as f32).collect(),
             most_free: vec![i64::MAX; nodes.div_ceil(BLOCK) * pressure.len()],
             cursor: 0,
+            work: 0,
         }
     }
 
@@ -91,6 +94,7 @@ impl<'a> Placer<'a> {
             .map(NodeSet::words)
             .collect();
         let (needs, blocks) = (problem.needs(class), sets[0].len());
+        let node_work = if problem.classes[class as usize].extras == 0 { 30 } else { 200 };
         let spreads = self.aim.objective == Objective::Spread;
         for wants_open in [true, false] {
             let (mut best, mut seen) = (None::<(f32, usize)>, 0);
@@ -99,6 +103,7 @@ impl<'a> Placer<'a> {
                 let allowed =
                     sets.iter().fold(if wants_open { open } else { !open }, |word, set| word & set[block]);
                 let roomy = if allowed == 0 { 0 } else { allowed & self.fitting(state, block, &needs) };
+                self.work += 10 + node_work * u64::from(roomy.count_ones());
                 for node in
                     nodes_in(block, roomy).filter(|&node| state.books.couplings_allow(pod, class, node))
                 {
@@ -145,8 +150,8 @@ impl<'a> Placer<'a> {
     fn misfit(&self, state: &State, class: ClassId, node: usize) -> f32 {
         let problem = state.problem;
         let (mut before, mut after) = (Balance::default(), Balance::default());
-        for (at, (dim, &amount)) in problem.dims.iter().zip(problem.demand(class)).enumerate() {
-            let capacity = dim.capacity(&problem.cluster.nodes[node]) as f32;
+        for (at, &amount) in problem.demand(class).iter().enumerate() {
+            let capacity = problem.capacity.get(node, at) as f32;
             if capacity > 0.0 {
                 let free = state.books.free.get(node, at).max(0);
                 before.add(free as f32 / capacity, self.tightness[at]);

@@ -31,8 +31,8 @@ pub(super) struct Zoned {
     parts: FxHashMap<(ReachId, u32, u32), Vec<(u32, ReachId)>>,
     /// By census, the pods that each domain will hold.
     planned: FxHashMap<u32, Vec<u32>>,
-    /// Pods whose room is counted already, with their census and node.
-    reserved: Vec<(u32, PodId, u32)>,
+    /// By census, pods whose room is counted already, with their nodes.
+    reserved: Vec<Vec<(PodId, u32)>>,
 }
 
 impl Zoned {
@@ -79,21 +79,20 @@ impl Zoned {
         lots
     }
 
-    /// Holds room for the pod until every pod of its census has a node.
-    pub(super) fn reserve(&mut self, state: &mut State, pod: PodId, node: usize, census: u32) {
-        state.books.reserve(state.problem.class_of(pod), node, 1);
-        self.reserved.push((census, pod, node as u32));
+    /// Keeps pods whose room is counted until every pod of their census has a node.
+    pub(super) fn hold(&mut self, census: u32, pods: &[PodId], node: usize) {
+        self.reserved.resize(self.reserved.len().max(census as usize + 1), Vec::new());
+        self.reserved[census as usize].extend(pods.iter().map(|&pod| (pod, node as u32)));
     }
 
     /// Places the reserved pods in a valid order, and frees the room of those that have none.
-    pub(super) fn settle(mut self, state: &mut State) {
+    pub(super) fn settle(self, state: &mut State) {
         let problem = state.problem;
-        self.reserved.sort_by_key(|&(census, ..)| census);
+
         let mut queues: Vec<Vec<(PodId, usize)>> = vec![Vec::new(); MOST_DOMAINS];
-        for pods in self.reserved.chunk_by(|a, b| a.0 == b.0) {
-            let census = pods[0].0;
+        for (census, pods) in (0..).zip(&self.reserved).filter(|(_, pods)| !pods.is_empty()) {
             let topology = &problem.topologies[problem.couplings.censuses[census as usize].key as usize];
-            for &(_, pod, node) in pods.iter().rev() {
+            for &(pod, node) in pods.iter().rev() {
                 queues[topology.domain(node as usize).unwrap_or(0) as usize].push((pod, node as usize));
             }
             let mut counts: Vec<u32> =
@@ -103,6 +102,13 @@ impl Zoned {
             {
                 let Some((pod, node)) = queues[domain].pop() else { break };
                 let class = problem.class_of(pod);
+                if problem.classes[class as usize].extras == 0
+                    && state.books.chain_refusal(problem.profile(class), node).is_none()
+                {
+                    state.confirm(pod, node);
+                    counts[domain] += 1;
+                    continue;
+                }
                 state.books.reserve(class, node, -1);
                 if state.books.veto(pod).is_none() && state.books.couplings_allow(pod, class, node) {
                     state.place(pod, node);

@@ -73,8 +73,11 @@ impl Dim {
     fn of(&self, amounts: &Amounts) -> i64 {
         match self.common {
             Some(slot) => amounts.common[slot] as i64,
-            None if amounts.extended.is_empty() => 0,
-            None => amounts.get(&self.resource) as i64,
+            None => amounts
+                .extended
+                .iter()
+                .find(|(name, _)| is_same(name, &self.resource))
+                .map_or(0, |entry| entry.1 as i64),
         }
     }
 
@@ -110,6 +113,12 @@ impl Dim {
     }
 }
 
+/// Resource names are short and often differ only at the end, where this starts.
+#[inline]
+fn is_same(a: &str, b: &str) -> bool {
+    a.len() == b.len() && a.bytes().rev().eq(b.bytes().rev())
+}
+
 pub(crate) fn usage_of(cluster: &Cluster, pod: PodId) -> Option<&Amounts> {
     cluster[pod].details.as_ref()?.usage.as_ref()
 }
@@ -118,16 +127,23 @@ pub(crate) fn usage_of(cluster: &Cluster, pod: PodId) -> Option<&Amounts> {
 pub(super) fn dimensions(
     cluster: &Cluster,
     guards: &Guards,
-    shapes: impl Iterator<Item = ShapeId>,
+    shapes: &[ShapeId],
     has_usage: bool,
     thresholds: &[(Text, u8)],
 ) -> Result<Vec<Dim>, Error> {
     let mut common = [1, 0, 0, 0];
     let mut extended = std::collections::BTreeSet::new();
-    for shape in shapes {
+    let mut previous: &[(Text, u64)] = &[];
+    for &shape in shapes {
         let requests = &cluster[shape].requests;
         common.iter_mut().zip(requests.common).for_each(|(seen, amount)| *seen |= amount);
-        extended.extend(requests.extended.iter().map(|(name, _)| &**name));
+        let is_known = |(at, (name, _)): (usize, &(Text, u64))| {
+            previous.get(at).is_some_and(|known| is_same(&known.0, name))
+        };
+        if !requests.extended.iter().enumerate().all(is_known) {
+            extended.extend(requests.extended.iter().map(|(name, _)| &**name));
+            previous = &requests.extended;
+        }
     }
     let common = Amounts::COMMON.into_iter().zip(common).filter(|&(_, seen)| seen > 0).map(|(name, _)| name);
     let mut dims: Vec<Dim> = common.chain(extended).map(|name| Dim::new(name, Measure::Requested)).collect();
@@ -153,14 +169,15 @@ pub(super) fn dimensions(
     Ok(dims)
 }
 
-/// What the running pods leave free, and the nodes that are overcommitted beyond 64 bits.
-///
-/// Such a node's true figure is lost, so nothing may be taken off it.
-pub(super) fn free_at_start(
-    cluster: &Cluster,
-    dims: &[Dim],
-    running: &[(PodId, u32)],
-) -> (Columns, Vec<usize>) {
+pub(super) struct Room {
+    pub(super) capacity: Columns,
+    /// What the running pods leave.
+    pub(super) free: Columns,
+    /// Nodes overcommitted beyond 64 bits. Their true figure is lost, so nothing may be taken off them.
+    pub(super) saturated: Vec<usize>,
+}
+
+pub(super) fn room_at_start(cluster: &Cluster, dims: &[Dim], running: &[(PodId, u32)]) -> Room {
     let mut taken = vec![0u64; cluster.nodes.len() * dims.len()];
     for &(pod, node) in running {
         let (shape, usage) = (cluster.shape_of(pod), usage_of(cluster, pod));
@@ -169,7 +186,7 @@ pub(super) fn free_at_start(
         }
     }
     let mut free = Columns::new(cluster.nodes.len(), dims.len());
-    let mut saturated = Vec::new();
+    let (mut capacity, mut saturated) = (free.clone(), Vec::new());
     for (at, (node, taken)) in cluster.nodes.iter().zip(taken.chunks_exact(dims.len())).enumerate() {
         for (index, (dim, &by_pods)) in dims.iter().zip(taken).enumerate() {
             let mut taken = i128::from(by_pods);
@@ -185,11 +202,13 @@ pub(super) fn free_at_start(
             if let Measure::Reserve { amount, .. } = dim.measure {
                 taken += i128::from(amount);
             }
-            let left =
-                i64::try_from(i128::from(dim.capacity(node)) - taken).ok().filter(|_| by_pods < u64::MAX);
+            *capacity.get_mut(at, index) = dim.capacity(node);
+            let left = i64::try_from(i128::from(capacity.get(at, index)) - taken)
+                .ok()
+                .filter(|_| by_pods < u64::MAX);
             saturated.extend(left.is_none().then_some(at));
             *free.get_mut(at, index) = left.unwrap_or(i64::MIN);
         }
     }
-    (free, saturated)
+    Room { capacity, free, saturated }
 }

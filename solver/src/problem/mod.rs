@@ -3,20 +3,22 @@
 pub(crate) mod classes;
 pub(crate) mod dims;
 pub(crate) mod profile;
+mod roster;
 mod ties;
 
 use fearless_simd::Level;
 use smallvec::SmallVec;
 
 use self::classes::{Class, ClassBuilder, ClassId, Extras};
-use self::dims::Dim;
+use self::dims::{Dim, Room};
 use self::profile::{Compiled, Couplings, Profile, Use};
+use self::roster::{Roster, Stretch};
 pub(crate) use self::ties::Ties;
 use crate::model::{Cluster, PodId, ShapeId, Text};
 use crate::rules::fixed::{MaskBuilder, MaskId};
 use crate::rules::ledgers::Ledgers;
 use crate::tables::kernel::Columns;
-use crate::tables::node_index::{KeyId, Topology, group_by};
+use crate::tables::node_index::{KeyId, Topology};
 use crate::tables::node_set::NodeSet;
 use crate::{Error, Guards, Rule};
 
@@ -48,6 +50,8 @@ pub(crate) struct Problem<'a> {
     pub(crate) ties: Ties,
     /// The pods that hold a node at the start, with that node.
     pub(crate) running: Vec<(PodId, u32)>,
+    /// What each node offers when it is empty.
+    pub(crate) capacity: Columns,
     pub(crate) free_at_start: Columns,
     /// Nodes so overcommitted that their free amounts are not exact.
     pub(crate) saturated: Vec<usize>,
@@ -72,47 +76,62 @@ impl<'a> Problem<'a> {
         scope: Scope,
         thresholds: &[(Text, u8)],
     ) -> Result<Self, Error> {
-        cluster.validate()?;
-        let Roster { shape_of_pod, running, measured, withdrawn, shape_uses } = Roster::take(cluster, scope);
-        let mut template_uses = vec![Use::Unused; cluster.templates.len()];
-        for (shape, &used) in cluster.shapes.iter().zip(&shape_uses) {
-            template_uses[shape.template.index()] = template_uses[shape.template.index()].max(used);
-        }
-        let placed_shapes =
-            || (0..shape_uses.len()).filter(|&at| shape_uses[at] == Use::Placed).map(ShapeId::new);
-        let has_usage = !measured.is_empty() || cluster.nodes.iter().any(|node| node.usage.is_some());
-        let dims = dims::dimensions(cluster, guards, placed_shapes(), has_usage, thresholds)?;
-        let (free_at_start, saturated) = dims::free_at_start(cluster, &dims, &running);
+        let (tables, roster) = rayon::join(|| cluster.validate_tables(), || Roster::take(cluster));
+        let Roster { pending: stretches, running, has_usage } =
+            tables.and(roster.ok_or(Cluster::UNSOUND_POD))?;
+        let in_scope = if scope == Scope::All { &running[..] } else { &[] };
+        let mut is_placed = vec![false; cluster.shapes.len()];
+        stretches.iter().for_each(|stretch| is_placed[stretch.shape.index()] = true);
+        in_scope.iter().for_each(|&(pod, _)| is_placed[cluster[pod].shape.index()] = true);
+        let shapes: Vec<ShapeId> =
+            (0..is_placed.len()).filter(|&at| is_placed[at]).map(ShapeId::new).collect();
 
-        let mut masks = MaskBuilder::new(cluster, guards);
-        let Compiled { mut profiles, profile_of, couplings } =
-            profile::compile(cluster, guards, &template_uses, &mut masks);
+        let amounts = || {
+            let has_usage = has_usage || cluster.nodes.iter().any(|node| node.usage.is_some());
+            let dims = dims::dimensions(cluster, guards, &shapes, has_usage, thresholds)?;
+            Ok((dims::room_at_start(cluster, &dims, &running), dims))
+        };
+        let rules = || {
+            let mut uses = vec![Use::Unused; cluster.templates.len()];
+            running
+                .iter()
+                .for_each(|&(pod, _)| uses[cluster.shape_of(pod).template.index()] = Use::Bystander);
+            shapes.iter().for_each(|&shape| uses[cluster[shape].template.index()] = Use::Placed);
+            let mut masks = MaskBuilder::new(cluster, guards);
+            (profile::compile(cluster, guards, &uses, &mut masks), masks, Ledgers::new(cluster, guards))
+        };
+        let (amounts, (compiled, mut masks, ledgers)): (Result<_, Error>, _) = rayon::join(amounts, rules);
+        let (Room { capacity, free: free_at_start, saturated }, dims) = amounts?;
+        let Compiled { mut profiles, profile_of, couplings } = compiled;
         let gang_keys: Vec<Vec<KeyId>> = (cluster.gangs.iter())
             .map(|gang| gang.topology.iter().map(|rule| masks.index.key(&rule.key)).collect())
             .collect();
-        let ledgers = Ledgers::new(cluster, guards);
-        let withdrawn_profile = profiles.len() as u32;
+        let withdrawn = profiles.len() as u32;
         profiles.push(Profile { veto: Some(Rule::Blocked), ..Profile::default() });
 
-        let mut builder =
-            ClassBuilder::new(cluster, &dims, &profiles, &ledgers, &mut masks, placed_shapes().count());
-        let mut class_of =
-            |shape: ShapeId, usage| builder.class(shape, profile_of[cluster[shape].template.index()], usage);
-        let mut class_of_shape = vec![NONE; cluster.shapes.len()];
-        placed_shapes().for_each(|shape| class_of_shape[shape.index()] = class_of(shape, None));
-        let mut class_of_pod = shape_of_pod;
-        class_of_pod.iter_mut().for_each(|shape| *shape = class_of_shape[*shape as usize]);
-        for pod in measured.into_iter().filter(|&pod| scope == Scope::All || cluster[pod].node.is_none()) {
-            class_of_pod[pod.index()] = class_of(cluster[pod].shape, dims::usage_of(cluster, pod));
-        }
-        for pod in withdrawn {
-            class_of_pod[pod.index()] = builder.class(cluster[pod].shape, withdrawn_profile, None);
+        let mut builder = ClassBuilder::new(cluster, (&dims, &capacity), &profiles, &ledgers, &mut masks);
+        let class_of_shape = builder.classes_of_shapes(&shapes, &profile_of);
+        let mut class_of = |pod: PodId| {
+            let (shape, is_withdrawn) =
+                (cluster[pod].shape, cluster[pod].terminating && cluster[pod].node.is_none());
+            match dims::usage_of(cluster, pod) {
+                _ if is_withdrawn => builder.class(shape, withdrawn, None),
+                None => class_of_shape[shape.index()],
+                usage => builder.class(shape, profile_of[cluster[shape].template.index()], usage),
+            }
+        };
+        let mut class_of_pod = vec![NONE; cluster.pods.len()];
+        in_scope.iter().for_each(|&(pod, _)| class_of_pod[pod.index()] = class_of(pod));
+        for stretch in &stretches {
+            let class = if stretch.is_special {
+                class_of(PodId::new(stretch.pods().start))
+            } else {
+                class_of_shape[stretch.shape.index()]
+            };
+            class_of_pod[stretch.pods()].fill(class);
         }
         let ClassBuilder { classes, demands, extras, .. } = builder;
-
-        let waiting = gaps(&running, cluster.pods.len());
-        let (pending_starts, pending) =
-            group_by(classes.len(), waiting.map(|at| (class_of_pod[at], PodId::new(at))));
+        let (pending_starts, pending) = list_by_class(classes.len(), &stretches, &class_of_pod);
 
         let mut problem = Self {
             cluster,
@@ -127,6 +146,7 @@ impl<'a> Problem<'a> {
             gang_keys,
             ties: Ties::default(),
             running,
+            capacity,
             free_at_start,
             saturated,
             ledgers_at_start: ledgers,
@@ -247,34 +267,18 @@ fn gaps(running: &[(PodId, u32)], pods: usize) -> impl Iterator<Item = usize> + 
     starts.zip(ends).flat_map(|(start, end)| start..end)
 }
 
-/// What one pass over the pods finds. Later passes read this rather than the much larger pods.
-struct Roster {
-    shape_of_pod: Vec<u32>,
-    running: Vec<(PodId, u32)>,
-    /// Pods whose use was measured.
-    measured: Vec<PodId>,
-    /// Pods that are being deleted before they ever had a node.
-    withdrawn: Vec<PodId>,
-    shape_uses: Vec<Use>,
-}
-
-impl Roster {
-    fn take(cluster: &Cluster, scope: Scope) -> Self {
-        let (mut running, mut measured, mut withdrawn) = (Vec::new(), Vec::new(), Vec::new());
-        let mut shape_uses = vec![Use::Unused; cluster.shapes.len()];
-        let when_running = if scope == Scope::All { Use::Placed } else { Use::Bystander };
-        let shape_of_pod = (cluster.pods.iter().enumerate())
-            .map(|(at, pod)| {
-                let used = &mut shape_uses[pod.shape.index()];
-                *used = pod.node.map_or(Use::Placed, |_| when_running.max(*used));
-                running.extend(pod.node.map(|node| (PodId::new(at), node.index() as u32)));
-                if pod.details.as_ref().is_some_and(|details| details.usage.is_some()) {
-                    measured.push(PodId::new(at));
-                }
-                withdrawn.extend((pod.terminating && pod.node.is_none()).then(|| PodId::new(at)));
-                pod.shape.index() as u32
-            })
-            .collect();
-        Self { shape_of_pod, running, measured, withdrawn, shape_uses }
+/// The pods of the stretches, class by class, and where each class starts.
+fn list_by_class(classes: usize, stretches: &[Stretch], class_of_pod: &[ClassId]) -> (Vec<u32>, Vec<PodId>) {
+    let mut starts = vec![0; classes + 2];
+    let class = |stretch: &Stretch| class_of_pod[stretch.pods().start] as usize;
+    stretches.iter().for_each(|stretch| starts[class(stretch) + 2] += stretch.pods().len() as u32);
+    (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+    let mut pods = vec![PodId::default(); starts[classes + 1] as usize];
+    for stretch in stretches {
+        let next = &mut starts[class(stretch) + 1];
+        pods[*next as usize..].iter_mut().zip(stretch.pods()).for_each(|(pod, at)| *pod = PodId::new(at));
+        *next += stretch.pods().len() as u32;
     }
+    starts.pop();
+    (starts, pods)
 }

@@ -8,7 +8,7 @@ use super::mover::Mover;
 use super::usher::Usher;
 use super::{Layout as Destinations, Scene};
 use crate::dense::layout::Layout;
-use crate::dense::{Company, shrink, tune};
+use crate::dense::{Company, regroup, shrink};
 use crate::model::PodId;
 use crate::problem::NONE;
 use crate::relax::{Demand, Families, Lot, Reaches, Supply};
@@ -18,6 +18,8 @@ use crate::state::State;
 use crate::tables::node_set::NodeSet;
 
 const NODES_PER_SHARD: usize = 600;
+/// Moving a pod that could stay is as bad as overloading a node by this share.
+const MOVE_PRICE: f32 = 0.06;
 /// How many sets of pods are tried to seat one that fits nowhere as things stand.
 const PATIENCE: usize = 12;
 
@@ -113,7 +115,7 @@ pub(super) fn densely(scene: &Scene, work_per_pod: u64, clock: &Budget) -> Desti
     let (state, mut destinations) = (&mover.state, mover.outcome());
 
     let loose = Tenants::new(state, scene.movable().filter(is_loose));
-    let companies = Company::of_nodes(state);
+    let companies = Company::of_nodes(state, &(0..problem.nodes() as u32).collect::<Vec<_>>());
     let lots = scene.movable().map(|pod| Lot::new(problem, problem.class_of(pod), 1));
     let families = Families::new(problem, &Reaches::new(problem), lots);
     let slices = families.list.iter().flat_map(|family| {
@@ -139,7 +141,8 @@ pub(super) fn densely(scene: &Scene, work_per_pod: u64, clock: &Budget) -> Desti
             return Changes::new();
         }
         let mut budget = clock.with_work(work_per_pod.saturating_mul(pieces.len().max(100) as u64));
-        let mut layout = Layout::new(problem.level, &extract.shard, pieces, scene.seed, tune("MP", 0.1));
+        let mut layout = Layout::new(problem.level, &extract.shard, pieces, scene.seed, MOVE_PRICE);
+        regroup::regroup(&mut layout, &extract.prices, &mut budget);
         shrink::shrink(&mut layout, &extract.prices, u128::MAX, &mut budget);
         debug_assert!(layout.pieces().iter().all(|piece| piece.bin != NONE));
         extract.changes(layout.pieces())

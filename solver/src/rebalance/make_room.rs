@@ -18,7 +18,7 @@ const PATIENCE: usize = 400;
 
 pub(super) fn make_room(scene: &Scene, options: &Options, most_moves: usize, clock: &Budget) -> Layout {
     let (context, problem) = (&scene.context, scene.context.problem);
-    let mut state = pack::construct(context);
+    let (mut state, _) = pack::construct(context);
     let mut proof = Proof::new(&state, context.aim);
     search::improve(context, &mut state, &mut proof, options, &clock.with_time_share(0.5));
     let mut layout: Layout =

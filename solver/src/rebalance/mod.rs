@@ -21,7 +21,6 @@ use rustc_hash::FxHashSet;
 use self::mover::Mover;
 use self::scene::Scene;
 use crate::aim::{Aim, Score};
-use crate::dense::tune;
 use crate::model::{Amounts, Cluster, PodId};
 use crate::problem::Problem;
 use crate::search::Budget;
@@ -66,7 +65,7 @@ pub fn rebalance(cluster: &Cluster, options: &Options, wanted: &Rebalance) -> Re
     if !best.steps.is_empty() && wanted.goal == Goal::Consolidate && wanted.drain.is_empty() {
         let work = match options.effort {
             Effort::Fast => WORK_TO_PLAN / 10,
-            Effort::Normal => tune("WP", WORK_TO_PLAN as f32) as u64,
+            Effort::Normal => WORK_TO_PLAN,
             Effort::Thorough => WORK_TO_PLAN * 10,
         };
         let work = if options.time_limit.is_some() { WORK_TO_PLAN * 1000 } else { work };

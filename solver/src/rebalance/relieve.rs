@@ -25,9 +25,7 @@ pub(super) fn relieve(scene: &Scene, most_moves: usize) -> Layout {
     hot.sort_by_cached_key(|&node| {
         let moves = (most_moves < usize::MAX).then(|| cool(&mut mover, node).then_some(mover.steps.len()));
         mover.undo(0);
-        let share = |(dim, over): (usize, f64)| {
-            over / problem.dims[dim].capacity(&problem.cluster.nodes[node]).max(1) as f64
-        };
+        let share = |(dim, over): (usize, f64)| over / problem.capacity.get(node, dim).max(1) as f64;
         (moves, Reverse(excess(&mover.state, node).into_iter().map(share).fold(0.0, f64::max).to_bits()))
     });
     loop {

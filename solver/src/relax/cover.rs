@@ -4,28 +4,31 @@
 //! open nodes have free. That is a small covering LP over kinds of node.
 
 use good_lp::{Expression, ProblemVariables, Solution, SolverModel, variable};
-use smallvec::SmallVec;
 
+use super::blends::Amounts;
 use super::{Families, Family, Lot};
 use crate::problem::Problem;
 use crate::tables::interner::Interner;
 use crate::tables::kernel::Columns;
+use crate::tables::node_set::{NodeSet, nodes_in};
 
 /// Sums of floats may be off by this share, so no conclusion rests on less.
 const TOLERANCE: f64 = 1e-9;
 /// And the LP solver's answers by this.
 const LP_TOLERANCE: f64 = 1e-6;
 
-/// An amount for each watched set and dimension.
+/// An amount for each watched set and dimension, blends included.
 #[derive(Clone, Debug)]
 pub(crate) struct Demand {
     dims: usize,
+    width: usize,
     amounts: Vec<f64>,
 }
 
 impl Demand {
     pub(crate) fn none(problem: &Problem, family: &Family) -> Self {
-        Self { dims: problem.dims.len(), amounts: vec![0.0; family.watched * problem.dims.len()] }
+        let width = problem.dims.len() + family.blends.len();
+        Self { dims: problem.dims.len(), width, amounts: vec![0.0; family.watched * width] }
     }
 
     pub(crate) fn of<'l>(
@@ -35,18 +38,23 @@ impl Demand {
         lots: impl IntoIterator<Item = &'l Lot>,
     ) -> Self {
         let mut demand = Self::none(problem, family);
+        let (mut sums, mut sets) = (vec![0.0; demand.width], 0);
         for lot in lots {
-            let amounts =
-                problem.demand(lot.class).iter().map(|&amount| amount as f64 * f64::from(lot.count));
-            demand.add(families.within(lot.reach), amounts);
+            if families.within(lot.reach) != sets {
+                demand.add(std::mem::replace(&mut sets, families.within(lot.reach)), sums.iter().copied());
+                sums.fill(0.0);
+            }
+            let size = problem.demand(lot.class);
+            family.blends.add(&mut sums, |dim| size[dim] as f64, lot.count.into());
         }
+        demand.add(sets, sums.iter().copied());
         demand
     }
 
     #[inline]
     pub(crate) fn add(&mut self, sets: u16, amounts: impl Iterator<Item = f64> + Clone) {
         for set in bits(sets) {
-            self.amounts[set * self.dims..]
+            self.amounts[set * self.width..]
                 .iter_mut()
                 .zip(amounts.clone())
                 .for_each(|(sum, amount)| *sum += amount);
@@ -60,13 +68,13 @@ impl Demand {
 
     /// How many pods of this size, confined to these sets, the amounts would hold.
     pub(crate) fn holds(&self, sets: u16, size: impl Iterator<Item = f64> + Clone) -> f64 {
-        let rows = bits(sets).flat_map(|set| self.amounts[set * self.dims..].iter().zip(size.clone()));
+        let rows = bits(sets).flat_map(|set| self.amounts[set * self.width..].iter().zip(size.clone()));
         rows.filter(|&(_, size)| size > 0.0).map(|(room, size)| room / size).fold(f64::INFINITY, f64::min)
     }
 }
 
 fn bits(sets: u16) -> impl Iterator<Item = usize> {
-    crate::tables::node_set::nodes_in(0, sets.into())
+    nodes_in(0, sets.into())
 }
 
 /// Closed nodes that the relaxation treats alike.
@@ -74,7 +82,7 @@ struct Kind {
     signature: u16,
     price: f64,
     /// The most that any of them has free, so that the relaxation errs on the safe side.
-    free: SmallVec<[f64; 6]>,
+    free: Amounts,
     nodes: Vec<u32>,
 }
 
@@ -88,7 +96,7 @@ pub(crate) struct Supply {
 pub(crate) struct Cover {
     /// No choice of nodes that holds the demand is cheaper.
     pub(crate) least_price: f64,
-    /// Closed nodes that cover the demand, or all of them if none do.
+    /// Closed nodes that cover as much of the demand as can be covered.
     pub(crate) nodes: Vec<u32>,
     pub(crate) is_enough: bool,
     /// By dimension, the demand over what the open and chosen nodes have free.
@@ -104,26 +112,50 @@ impl Supply {
         free: &Columns,
         nodes: impl Iterator<Item = (u32, Option<f64>)>,
     ) -> Self {
-        let mut open = Demand::none(problem, family);
-        let (mut keys, mut kinds) = (Interner::default(), Vec::new());
+        let mut supply = Self { open: Demand::none(problem, family), kinds: Vec::new() };
+        let (mut keys, mut most_free) = (Interner::default(), Vec::new());
+        let dims = problem.dims.len();
         for (node, price) in nodes {
-            let free = (0..problem.dims.len()).map(|dim| free.get(node as usize, dim).max(0) as f64);
-            let signature = families.signatures[node as usize];
             let Some(price) = price else {
-                open.add(signature, free);
+                supply.add_open(families, family, free, node);
                 continue;
             };
+            let free = (0..dims).map(|dim| free.get(node as usize, dim).max(0) as f64);
+            let signature = families.signatures[node as usize];
             // Five bits of each amount tell kinds apart; a few stray DaemonSet pods do not.
             let rough =
                 free.clone().fold(0u64, |key, amount| key.wrapping_mul(0x2_0003) ^ (amount.to_bits() >> 47));
             let kind = keys.intern((signature, price.to_bits(), rough)) as usize;
-            if kind == kinds.len() {
-                kinds.push(Kind { signature, price, free: free.clone().collect(), nodes: Vec::new() });
+            if kind == supply.kinds.len() {
+                supply.kinds.push(Kind { signature, price, free: Amounts::new(), nodes: Vec::new() });
+                most_free.resize(most_free.len() + dims, 0.0f64);
             }
-            kinds[kind].free.iter_mut().zip(free).for_each(|(most, amount)| *most = most.max(amount));
-            kinds[kind].nodes.push(node);
+            most_free[kind * dims..].iter_mut().zip(free).for_each(|(most, amount)| *most = most.max(amount));
+            supply.kinds[kind].nodes.push(node);
         }
-        Self { open, kinds }
+        for (kind, free) in supply.kinds.iter_mut().zip(most_free.chunks_exact(dims)) {
+            kind.free = family.blends.of(dims, |dim| free[dim]);
+        }
+        supply
+    }
+
+    /// Keeps the closed nodes that pass the test, and counts the open ones anew.
+    pub(crate) fn narrow(
+        &mut self,
+        (families, family): (&Families, &Family),
+        free: &Columns,
+        open: &[u32],
+        is_closed: impl Fn(usize) -> bool,
+    ) {
+        self.kinds.iter_mut().for_each(|kind| kind.nodes.retain(|&node| is_closed(node as usize)));
+        self.kinds.retain(|kind| !kind.nodes.is_empty());
+        self.open.amounts.fill(0.0);
+        open.iter().for_each(|&node| self.add_open(families, family, free, node));
+    }
+
+    fn add_open(&mut self, families: &Families, family: &Family, free: &Columns, node: u32) {
+        let free = family.blends.of(self.open.dims, |dim| free.get(node as usize, dim).max(0) as f64);
+        self.open.add(families.signatures[node as usize], free.iter().copied());
     }
 
     /// What is free on all the nodes together.
@@ -135,9 +167,11 @@ impl Supply {
         all
     }
 
-    /// The closed nodes of the same kind as this one.
-    pub(crate) fn alike(&self, node: u32) -> &[u32] {
-        self.kinds.iter().find(|kind| kind.nodes.binary_search(&node).is_ok()).map_or(&[], |kind| &kind.nodes)
+    /// The closed nodes of the same kind as one of these.
+    pub(crate) fn alike(&self, nodes: &NodeSet) -> impl Iterator<Item = u32> {
+        let kinds =
+            self.kinds.iter().filter(|kind| kind.nodes.iter().any(|&node| nodes.contains(node as usize)));
+        kinds.flat_map(|kind| &kind.nodes).copied()
     }
 
     pub(crate) fn cover(&self, demand: &Demand) -> Cover {
@@ -147,20 +181,22 @@ impl Supply {
             .iter()
             .zip(&everything.amounts)
             .all(|(need, room)| need * (1.0 - TOLERANCE) <= *room);
-        let lacking =
-            demand.amounts.iter().zip(&self.open.amounts).map(|(need, room)| need * (1.0 - TOLERANCE) - room);
+        // Where even all nodes fall short, all that help are wanted and no others.
+        let needs = demand
+            .amounts
+            .iter()
+            .zip(&everything.amounts)
+            .map(|(need, room)| need.min(*room) * (1.0 - TOLERANCE));
+        let lacking = needs.zip(&self.open.amounts).map(|(need, room)| need - room);
         let rows: Vec<Row> = (lacking.enumerate().filter(|&(_, lack)| lack > 0.0))
             .map(|(at, lack)| {
-                let (set, dim) = (at / demand.dims, at % demand.dims);
+                let (set, dim) = (at / demand.width, at % demand.width);
                 let share =
                     |kind: &Kind| if kind.signature >> set & 1 == 1 { kind.free[dim] / lack } else { 0.0 };
                 Row { shares: self.kinds.iter().map(share).collect() }
             })
             .collect();
-        let (least_price, counts) = match is_enough {
-            true => self.cheapest(&rows),
-            false => (0.0, self.kinds.iter().map(|kind| kind.nodes.len()).collect()),
-        };
+        let (least_price, counts) = self.cheapest(&rows);
         let mut offered = self.open.clone();
         let mut nodes = Vec::new();
         for (kind, count) in self.kinds.iter().zip(counts) {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Lot, ReachId, Reaches};
+use super::{Blends, Lot, ReachId, Reaches};
 use crate::problem::{NONE, Problem};
 use crate::tables::node_set::NodeSet;
 
@@ -13,6 +13,8 @@ pub(crate) struct Family {
     pub(crate) nodes: Vec<u32>,
     /// The first watched set is the whole family; the others are its most crowded reaches.
     pub(crate) watched: usize,
+    pub(crate) blends: Blends,
+    lots: usize,
 }
 
 pub(crate) struct Families {
@@ -33,8 +35,11 @@ struct Place {
 
 impl Families {
     pub(crate) fn new(problem: &Problem, reaches: &Reaches, lots: impl Iterator<Item = Lot>) -> Self {
-        let mut pods = vec![0u64; reaches.len()];
-        lots.for_each(|lot| pods[lot.reach as usize] += u64::from(lot.count));
+        let (mut pods, mut lot_counts) = (vec![0u64; reaches.len()], vec![0; reaches.len()]);
+        for lot in lots {
+            pods[lot.reach as usize] += u64::from(lot.count);
+            lot_counts[lot.reach as usize] += 1;
+        }
         let mut places = vec![Place { family: NONE, within: 1, nodes: 0 }; reaches.len()];
         let mut used: Vec<ReachId> =
             (0..reaches.len() as ReachId).filter(|&id| pods[id as usize] > 0).collect();
@@ -63,7 +68,14 @@ impl Families {
                         places[id as usize].within |= 1 << bit;
                     }
                 }
-                Family { nodes, watched: watched.len() + 1 }
+                let capacity = |at: usize, dim| problem.capacity.get(nodes[at] as usize, dim) as f64;
+                let blends = Blends::new(nodes.len(), problem.dims.len(), capacity);
+                Family {
+                    nodes,
+                    blends,
+                    watched: watched.len() + 1,
+                    lots: members.iter().map(|&id| lot_counts[id as usize]).sum(),
+                }
             })
             .collect();
         Self { list, signatures, places }
@@ -90,7 +102,8 @@ impl Families {
 
     /// The lots of each family, without those that reach no node.
     pub(crate) fn sort(&self, lots: impl IntoIterator<Item = Lot>) -> Vec<Vec<Lot>> {
-        let mut sorted = vec![Vec::new(); self.list.len()];
+        let mut sorted: Vec<Vec<Lot>> =
+            self.list.iter().map(|family| Vec::with_capacity(family.lots)).collect();
         for lot in lots {
             self.family_of(lot.reach).inspect(|&family| sorted[family].push(lot));
         }

@@ -1,8 +1,10 @@
 //! The fluid relaxation, in which pods may be poured: it gives bounds and says which nodes to open.
 
+mod blends;
 mod cover;
 mod families;
 
+pub(crate) use blends::Blends;
 pub(crate) use cover::{Cover, Demand, Supply};
 pub(crate) use families::{Families, Family};
 
@@ -22,6 +24,11 @@ pub(crate) struct Lot {
 }
 
 impl Lot {
+    /// Every pending pod, class by class.
+    pub(crate) fn all(problem: &Problem) -> impl Iterator<Item = Self> + Clone {
+        problem.pending_classes().map(|class| Self::new(problem, class, problem.pending_of(class).len()))
+    }
+
     /// One lot for each class and reach.
     pub(crate) fn merged(mut lots: Vec<Self>) -> Vec<Self> {
         lots.sort_unstable_by_key(|lot| (lot.class, lot.reach));

@@ -103,6 +103,10 @@ impl Presence {
 pub(crate) struct Presences(FxHashMap<(u32, u32), Presence>);
 
 impl Presences {
+    pub(crate) fn with_capacity(entries: usize) -> Self {
+        Self(FxHashMap::with_capacity_and_hasher(entries, Default::default()))
+    }
+
     #[inline]
     pub(crate) fn get(&self, exclusion: u32, domain: u32) -> Presence {
         self.0.get(&(exclusion, domain)).copied().unwrap_or_default()

@@ -20,6 +20,7 @@ use crate::{Objective, bounds};
 const MOST_REMOVED: usize = 160;
 /// At most so many waiting pods get a try in one step.
 const MOST_INVITED: usize = 10;
+const POD_WORK: u64 = 500;
 
 pub(super) struct Ruin<'s, 'a> {
     context: &'s Context<'a>,
@@ -65,7 +66,7 @@ impl<'s, 'a> Ruin<'s, 'a> {
                 if let Some(node) = state.node_of(pod) {
                     tenants[node].push(pod);
                     placed.push(pod);
-                } else if *is_hopeful.get_or_insert_with(|| context.fits_somewhere(class))
+                } else if *is_hopeful.get_or_insert_with(|| context.is_hopeful(class))
                     && start.veto(pod).is_none()
                 {
                     waiting.push(pod);
@@ -87,7 +88,6 @@ impl<'s, 'a> Ruin<'s, 'a> {
 
     /// Runs until the budget is spent or `is_done` holds, which is asked after each improvement.
     pub(super) fn run(mut self, budget: &mut Budget, is_done: impl Fn(&State) -> bool) {
-        let step_work = 150 + 12 * self.context.problem.nodes().min(128) as u64;
         while !(self.waiting.is_empty() && self.placed.is_empty()) {
             let mut step = Step::default();
             let (invited, doomed) = self.choose();
@@ -96,7 +96,8 @@ impl<'s, 'a> Ruin<'s, 'a> {
                 self.remove(pod, &mut step);
             }
             self.recreate(doomed, &invited, &mut step);
-            if self.settle(step) && is_done(self.state) || !budget.spend(step_work * (1 + pods as u64)) {
+            let work = POD_WORK * (4 + pods as u64) + std::mem::take(&mut self.placer.work);
+            if self.settle(step) && is_done(self.state) || !budget.spend(work) {
                 return;
             }
         }

@@ -52,7 +52,8 @@ pub(super) fn round<'a>(
     let loose = Tenants::new(state, classes.iter().flat_map(|&class| problem.pending_of(class)).copied());
     let slices = cut(context, state, &classes, &loose, task, rng);
     let pods: usize = slices.iter().map(|slice| slice.pods).sum();
-    let companies = Company::of_nodes(state);
+    let companies =
+        Company::of_nodes(state, &slices.iter().flat_map(|slice| &slice.nodes).copied().collect::<Vec<_>>());
     let shared = &*state;
     let search = |slice: &Slice| {
         let extract =
@@ -195,8 +196,7 @@ fn admissible(context: &Context, state: &State, lots: &[Lot]) -> Vec<Vec<PodId>>
     for lot in lots {
         let pods = problem.pending_of(lot.class);
         match problem.profile(lot.class).gang.map(|member| member.gang as usize) {
-            _ if !pods.iter().any(|&pod| state.node_of(pod).is_none())
-                || !context.fits_somewhere(lot.class) => {}
+            _ if !pods.iter().any(|&pod| state.node_of(pod).is_none()) || !context.is_hopeful(lot.class) => {}
             None => waiting.extend(
                 pods.iter().filter(|&&pod| is_free(pod)).take(WAITING_PER_SHARD).map(|&pod| vec![pod]),
             ),

@@ -47,7 +47,11 @@ impl<'a> Books<'a> {
         let mut books = Self {
             problem,
             free: problem.free_at_start.clone(),
-            presences: Presences::default(),
+            presences: Presences::with_capacity(if problem.couplings.exclusions.is_empty() {
+                0
+            } else {
+                cluster.pods.len() / 8
+            }),
             skews: Skews::new(problem.couplings.censuses.iter().map(domains_of)),
             anchors: Anchors::new(problem.couplings.attractions.len()),
             cards: Cards::new(cluster, has_cards),
@@ -58,7 +62,7 @@ impl<'a> Books<'a> {
         };
         for &(pod, node) in &problem.running {
             let (node, profile) = (node as usize, problem.profile_of_pod(pod));
-            books.count_occupants(profile, node, 1);
+            books.count_occupants(node, i32::from(!profile.belongs_to_node));
             if profile.is_counted() {
                 books.count_couplings(profile, node, cluster[pod].terminating, 1);
             }
@@ -242,14 +246,20 @@ impl<'a> Books<'a> {
         }
     }
 
-    /// All there is to counting pods of a class that has no extras and that no counter watches.
     #[inline]
-    pub(crate) fn count_amounts(&mut self, class: ClassId, node: usize, pods: i32) {
+    fn count_amounts(&mut self, class: ClassId, node: usize, pods: i32) {
         let problem = self.problem;
         for (dim, &amount) in problem.demand(class).iter().enumerate() {
             *self.free.get_mut(node, dim) -= amount * i64::from(pods);
         }
-        self.count_occupants(problem.profile(class), node, pods);
+        self.count_occupants(node, pods * i32::from(!problem.profile(class).belongs_to_node));
+    }
+
+    /// Counts in the amounts of several pods, of which so many make the node count as used.
+    #[inline]
+    pub(crate) fn count_sums(&mut self, node: usize, amounts: &[i64], occupants: i32) {
+        amounts.iter().enumerate().for_each(|(dim, amount)| *self.free.get_mut(node, dim) -= amount);
+        self.count_occupants(node, occupants);
     }
 
     /// Counts only what a dense shard can see of a pod: its amounts and exclusions.
@@ -260,7 +270,7 @@ impl<'a> Books<'a> {
     }
 
     #[inline]
-    fn count_parts(&mut self, profile: &Profile, node: usize, sign: i32) {
+    pub(crate) fn count_parts(&mut self, profile: &Profile, node: usize, sign: i32) {
         for part in &profile.parts {
             if let Some(domain) = self.problem.exclusion_domain(part.exclusion, node) {
                 self.presences.count(part, domain, sign);
@@ -276,13 +286,11 @@ impl<'a> Books<'a> {
     }
 
     #[inline]
-    fn count_occupants(&mut self, profile: &Profile, node: usize, pods: i32) {
-        if !profile.belongs_to_node {
-            let occupants = &mut self.occupants[node];
-            self.nodes_used -= usize::from(*occupants > 0);
-            *occupants = occupants.wrapping_add_signed(pods);
-            self.nodes_used += usize::from(*occupants > 0);
-        }
+    fn count_occupants(&mut self, node: usize, pods: i32) {
+        let occupants = &mut self.occupants[node];
+        self.nodes_used -= usize::from(*occupants > 0);
+        *occupants = occupants.wrapping_add_signed(pods);
+        self.nodes_used += usize::from(*occupants > 0);
     }
 
     /// Counts only what spread and affinity see of a pod.
@@ -298,7 +306,13 @@ impl<'a> Books<'a> {
         self.count_in_chains(profile, node, is_terminating, sign);
     }
 
-    fn count_in_chains(&mut self, profile: &Profile, node: usize, is_terminating: bool, sign: i32) {
+    pub(crate) fn count_in_chains(
+        &mut self,
+        profile: &Profile,
+        node: usize,
+        is_terminating: bool,
+        sign: i32,
+    ) {
         let problem = self.problem;
         for &id in &profile.anchors {
             self.anchors.count(

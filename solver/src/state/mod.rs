@@ -5,7 +5,7 @@ mod books;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::books::Books;
-use crate::Rule;
+
 use crate::model::{CardUse, PodId};
 use crate::problem::classes::ClassId;
 use crate::problem::{NONE, Problem};
@@ -17,6 +17,8 @@ pub(crate) struct State<'a> {
     pub(crate) problem: &'a Problem<'a>,
     pub(crate) books: Books<'a>,
     node_of: Vec<u32>,
+    /// How many pods have a node.
+    seated: usize,
     held: FxHashMap<PodId, Held>,
     /// The pods placed in each chain, in an order that the scheduler accepts.
     chains: Vec<Vec<PodId>>,
@@ -39,6 +41,7 @@ impl<'a> State<'a> {
             problem,
             books: Books::new(problem),
             node_of,
+            seated: problem.running.len(),
             held,
             chains: vec![Vec::new(); problem.ties.chains],
         }
@@ -54,6 +57,11 @@ impl<'a> State<'a> {
         self.held.get(&pod).map_or(&[], |held| held)
     }
 
+    /// How many more pods have a node than at the start.
+    pub(crate) fn placed(&self) -> usize {
+        self.seated.saturating_sub(self.problem.running.len())
+    }
+
     pub(crate) fn chain(&self, chain: u32) -> &[PodId] {
         &self.chains[chain as usize]
     }
@@ -61,11 +69,6 @@ impl<'a> State<'a> {
     #[inline]
     pub(crate) fn is_used(&self, node: usize) -> bool {
         self.books.occupants[node] > 0
-    }
-
-    /// The first rule that keeps the pod off the node. Gang rules are not about single pods.
-    pub(crate) fn refusal(&self, pod: PodId, node: usize) -> Option<Rule> {
-        self.books.refusal(pod, node)
     }
 
     /// Every node that takes the pod.
@@ -98,11 +101,20 @@ impl<'a> State<'a> {
         self.set_down(pod, node, held);
     }
 
-    /// Places pods of a class that has no extras and that no counter watches.
+    /// Notes the node of pods that the books have counted already.
     #[inline]
-    pub(crate) fn place_plain(&mut self, class: ClassId, pods: &[PodId], node: usize) {
-        self.books.count_amounts(class, node, pods.len() as i32);
+    pub(crate) fn record(&mut self, pods: &[PodId], node: usize) {
+        self.seated += pods.len();
         pods.iter().for_each(|pod| self.node_of[pod.index()] = node as u32);
+    }
+
+    /// Places a pod that has no extras, and whose amounts and exclusions are counted already.
+    #[inline]
+    pub(crate) fn confirm(&mut self, pod: PodId, node: usize) {
+        let class = self.problem.class_of(pod);
+        self.problem.ties.chain(class).inspect(|&chain| self.chains[chain as usize].push(pod));
+        self.books.count_in_chains(self.problem.profile(class), node, false, 1);
+        self.record(&[pod], node);
     }
 
     /// The inverse of placing. Unless the pod is the last of its chain, later ones may lose their footing.
@@ -121,6 +133,7 @@ impl<'a> State<'a> {
             if self.held.is_empty() { Held::new() } else { self.held.remove(&pod).unwrap_or_default() };
         self.books.count(pod, node, &held, -1);
         self.node_of[pod.index()] = NONE;
+        self.seated -= 1;
         Some((node, held))
     }
 
@@ -135,6 +148,7 @@ impl<'a> State<'a> {
 
     pub(crate) fn set_down(&mut self, pod: PodId, node: usize, held: Held) {
         self.books.count(pod, node, &held, 1);
+        self.seated += 1;
         self.node_of[pod.index()] = node as u32;
         if !held.is_empty() {
             self.held.insert(pod, held);

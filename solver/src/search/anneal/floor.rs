@@ -36,8 +36,6 @@ pub(super) const WAITING: Seat = Seat { host: NONE, cards: 0 };
 pub(super) struct Card {
     pub(super) room: CardRoom,
     model: u32,
-    /// One over its whole memory.
-    scale: f32,
 }
 
 pub(super) struct Host {
@@ -73,7 +71,7 @@ impl<'a> Floor<'a> {
                 let cards = cards.map(|(card, &room)| {
                     let model = models.intern((&card.model, card.memory_mib));
                     samples.extend((model as usize == samples.len()).then_some(card));
-                    Card { room, model, scale: 1.0 / CardRoom::of(card).memory as f32 }
+                    Card { room, model }
                 });
                 let free =
                     (0..problem.dims.len()).map(|dim| state.books.free.get(node as usize, dim)).collect();
@@ -161,29 +159,27 @@ impl<'a> Floor<'a> {
         Some(Seat { host, cards: chosen })
     }
 
-    /// Gives the guest another seat. Returns how much the sum of squared free card shares grew.
+    /// Gives the guest another seat.
     #[inline]
-    pub(super) fn reseat(&mut self, guest: u32, seat: Seat) -> f32 {
+    pub(super) fn reseat(&mut self, guest: u32, seat: Seat) {
         let old = std::mem::replace(&mut self.seats[guest as usize], seat);
         if let Some(host) = self.hosts.get_mut(old.host as usize) {
             host.guests.iter().position(|&other| other == guest).map(|at| host.guests.swap_remove(at));
         }
         self.hosts.get_mut(seat.host as usize).map(|host| host.guests.push(guest));
-        self.count(guest, old, -1) + self.count(guest, seat, 1)
+        self.count(guest, old, -1);
+        self.count(guest, seat, 1);
     }
 
     #[inline]
-    fn count(&mut self, guest: u32, seat: Seat, sign: i64) -> f32 {
-        let Some(host) = self.hosts.get_mut(seat.host as usize) else { return 0.0 };
+    fn count(&mut self, guest: u32, seat: Seat, sign: i64) {
+        let Some(host) = self.hosts.get_mut(seat.host as usize) else { return };
         let kind = &self.kinds[self.kind_of[guest as usize] as usize];
         host.free.iter_mut().zip(kind.demand).for_each(|(free, amount)| *free -= amount * sign);
-        let grown = members(seat.cards).map(|at| {
+        for at in members(seat.cards) {
             let card = &mut host.cards[at];
-            let before = card.room.memory as f32 * card.scale;
             card.room.take(&kind.takes[card.model as usize], sign);
-            (card.room.memory as f32 * card.scale).powi(2) - before * before
-        });
-        grown.sum()
+        }
     }
 
     /// A seat in the terms of the state.

@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 use self::floor::{CardSet, Floor, Seat, WAITING};
 use super::Budget;
 use super::extract::Tenants;
-use crate::dense::tune;
 use crate::model::PodId;
 use crate::pack::Context;
 use crate::problem::classes::ClassId;
@@ -18,7 +17,14 @@ use crate::rules::ledgers::Concern;
 use crate::state::State;
 
 const NODES_PER_FLOOR: usize = 700;
-const STEP_WORK: u64 = 60;
+/// Temperatures, in values of a typical pod.
+const HOT: f32 = 0.08;
+const COLD: f32 = 0.005;
+/// So that pods which add nothing to what is maximised are not thrown out for nothing.
+const WORTH_OF_ANY_POD: f32 = 0.002;
+/// The share of steps that start from a waiting pod.
+const WAITING_SHARE: f32 = 0.3;
+const STEP_WORK: u64 = 100;
 const STEPS_PER_TEMPERATURE: u64 = 4096;
 
 /// Whether pods of the class are constrained by nothing but reach, amounts and one card request.
@@ -40,8 +46,7 @@ fn first_waiting_tier(context: &Context, state: &State) -> Option<usize> {
     let problem = context.problem;
     let wants_cards = |&class: &ClassId| !problem.extras(class).cards.is_empty() && is_simple(problem, class);
     let waits = |&class: &ClassId| {
-        problem.pending_of(class).iter().any(|&pod| state.node_of(pod).is_none())
-            && context.fits_somewhere(class)
+        problem.pending_of(class).iter().any(|&pod| state.node_of(pod).is_none()) && context.is_hopeful(class)
     };
     problem
         .pending_classes()
@@ -110,7 +115,6 @@ struct Annealer<'f, 'a> {
     unit: f32,
     /// The seats changed in this step, as they were before.
     undo: SmallVec<[(u32, Seat); 16]>,
-    t: [f32; 8],
 }
 
 impl<'f, 'a> Annealer<'f, 'a> {
@@ -121,24 +125,14 @@ impl<'f, 'a> Annealer<'f, 'a> {
         values.sort_by(f32::total_cmp);
         let unit = values.get(values.len() * 9 / 10).copied().unwrap_or(1.0);
         let waiting = guests.filter(|&guest| floor.seats[guest as usize] == WAITING).collect();
-        let t = [
-            tune("A0", 0.08),
-            tune("A1", 0.005),
-            tune("A2", 0.1),
-            tune("A3", 0.3),
-            tune("A4", 0.002),
-            tune("A5", 0.0),
-            tune("A6", 0.0),
-            0.0,
-        ];
-        Self { floor, rng: Rng::with_seed(seed), waiting, unit, undo: SmallVec::new(), t }
+        Self { floor, rng: Rng::with_seed(seed), waiting, unit, undo: SmallVec::new() }
     }
 
     fn run(mut self, mut budget: Budget) {
         let start = budget.clone();
         while !self.waiting.is_empty() && budget.spend(STEP_WORK * STEPS_PER_TEMPERATURE) {
             let progress = budget.share_spent_since(&start) as f32;
-            let temperature = self.t[0] * (self.t[1] / self.t[0]).powf(progress);
+            let temperature = HOT * (COLD / HOT).powf(progress);
             for _ in 0..STEPS_PER_TEMPERATURE {
                 self.step(temperature);
             }
@@ -147,20 +141,19 @@ impl<'f, 'a> Annealer<'f, 'a> {
 
     #[inline]
     fn worth(&self, guest: u32) -> f32 {
-        self.floor.kind(guest).value / self.unit + self.t[4]
+        self.floor.kind(guest).value / self.unit + WORTH_OF_ANY_POD
     }
 
     #[inline]
-    fn reseat(&mut self, guest: u32, seat: Seat) -> f32 {
+    fn reseat(&mut self, guest: u32, seat: Seat) {
         self.undo.push((guest, self.floor.seats[guest as usize]));
-        // Free memory is worth more in one piece than scattered over cards.
-        self.t[2] * self.floor.reseat(guest, seat)
+        self.floor.reseat(guest, seat);
     }
 
     /// Puts one pod on a random host, ejects what is in the way, and seats those where it can.
     #[inline]
     fn step(&mut self, temperature: f32) {
-        let turn = (!self.waiting.is_empty() && self.rng.f32() < self.t[3])
+        let turn = (!self.waiting.is_empty() && self.rng.f32() < WAITING_SHARE)
             .then(|| self.rng.usize(..self.waiting.len()));
         let guest = turn.map_or_else(|| self.rng.u32(..self.floor.pods.len() as u32), |at| self.waiting[at]);
         let old = self.floor.seats[guest as usize];
@@ -171,7 +164,8 @@ impl<'f, 'a> Annealer<'f, 'a> {
         let host = hosts[self.rng.usize(..hosts.len())];
         let Some(cards) = self.aim_at(guest, host) else { return };
         self.undo.clear();
-        let mut gain = if old == WAITING { self.worth(guest) } else { self.reseat(guest, WAITING) };
+        self.reseat(guest, WAITING);
+        let mut gain = if old == WAITING { self.worth(guest) } else { 0.0 };
         let mut ejected = SmallVec::<[u32; 12]>::new();
         let most = 1 + 2 * self.floor.kind(guest).cards.max(1) as usize;
         let is_clear = loop {
@@ -183,19 +177,22 @@ impl<'f, 'a> Annealer<'f, 'a> {
                     break false;
                 }
                 Some(other) => {
-                    gain += self.reseat(other, WAITING);
+                    self.reseat(other, WAITING);
                     ejected.push(other);
                 }
             }
         };
         if is_clear {
-            gain += self.reseat(guest, Seat { host, cards });
+            self.reseat(guest, Seat { host, cards });
             ejected.retain(|&mut other| {
                 let seat = [old.host, host]
                     .into_iter()
                     .filter(|&host| host != NONE)
                     .find_map(|host| self.floor.seat_on(other, host));
-                gain += seat.map_or(-self.worth(other), |seat| self.reseat(other, seat));
+                match seat {
+                    Some(seat) => self.reseat(other, seat),
+                    None => gain -= self.worth(other),
+                }
                 seat.is_none()
             });
             if gain >= 0.0 || (gain > -12.0 * temperature && self.rng.f32() < (gain / temperature).exp()) {
