@@ -27,7 +27,7 @@ spec:
       - name: main
         image: example.com/etl
         resources:
-          requests: {cpu: 3, memory: 8Gi}
+          requests: {cpu: 5, memory: 8Gi}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -41,4 +41,4 @@ spec:
       - name: main
         image: example.com/index
         resources:
-          requests: {cpu: 24, memory: 32Gi}
+          requests: {cpu: 24, memory: 12Gi}

@@ -82,7 +82,7 @@ fn explain_lists_feasible_nodes_and_the_smallest_change() {
     let pods = &sandbox.run(&format!("explain {EXAMPLE} --format json")).json()["pods"];
     assert_eq!(pods.as_object().unwrap().len(), 10);
     assert_eq!(pods["ml/train-2"]["feasible"], json!(["gpu-2", "gpu-3"]));
-    assert_eq!(pods["data/index-0"]["requests"], json!({"cpu": 24_000, "memory": 32u64 << 30}));
+    assert_eq!(pods["data/index-0"]["requests"], json!({"cpu": 24_000, "memory": 12u64 << 30}));
     sandbox
         .run(&format!("explain {EXAMPLE} --pod data/index-0"))
         .exits(0)
