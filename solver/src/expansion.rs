@@ -5,13 +5,15 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::model::{Amounts, Cluster, Effect, Node, NodeId, Pod, PodId, PodSpec, Text};
+use crate::model::{Amounts, Cluster, Effect, Node, NodeId, Pod, PodId, PodSpec, Shape, Text};
 use crate::{Effort, Error, Objective, Options, Outcome, plan, verify};
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
 /// Taints that tell of a node's present state, which a new copy does not share.
 const STATE_TAINTS: [&str; 4] = ["node.kubernetes.io/", "stowage/", "karpenter.sh/disrupt", "ToBeDeleted"];
 const MOST_CANDIDATES: usize = 200_000;
+/// Each is tried on every node.
+const SHAPES_BOUNDED: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -89,7 +91,28 @@ impl Yard<'_> {
         if beyond.is_some() && beyond < outcome.bounds.cost {
             (outcome.bounds.cost, outcome.optimal) = (beyond, false);
         }
+        let needed = self.dearest_node_needed(&outcome);
+        if needed > outcome.bounds.cost {
+            outcome.bounds.cost = needed;
+            outcome.optimal = outcome.cost == needed && outcome.unplaced.is_empty();
+        }
         Ok(Expansion { outcome, added })
+    }
+
+    /// A bound on the price: a pod that no existing node could ever hold needs a type that does.
+    fn dearest_node_needed(&self, outcome: &Outcome) -> Option<u64> {
+        let cluster = &*self.cluster;
+        let on_new_nodes = outcome.plan.bindings.iter().filter(|step| step.node.index() >= self.nodes);
+        let mut seen = FxHashSet::default();
+        let shapes = on_new_nodes.map(|step| cluster[step.pod].shape).filter(|&shape| seen.insert(shape));
+        let needed = |shape: &Shape| {
+            let spec = &cluster[shape.template].spec;
+            let takes = |node: &Node| holds(node, &shape.requests) && may_run_on(spec, node);
+            let cheapest =
+                self.types.iter().filter(|node| holds(node, &shape.requests)).map(|node| node.price).min();
+            cheapest?.filter(|_| !cluster.nodes[..self.nodes].iter().any(takes))
+        };
+        shapes.take(SHAPES_BOUNDED).filter_map(|shape| needed(&cluster[shape])).max()
     }
 
     /// How many of each type to offer: from an estimate, doubled while a quick plan uses them all.
@@ -127,7 +150,7 @@ impl Yard<'_> {
         let mut total = Amounts::default();
         let mut pods = 0;
         for requests in waiting.iter().map(|&pod| &self.cluster.shape_of(pod).requests) {
-            if requests.iter().all(|(name, amount)| amount <= node.allocatable.get(name)) {
+            if holds(node, requests) {
                 total.add(requests);
                 pods += 1;
             }
@@ -202,6 +225,10 @@ fn fresh_copy(model: &Node, name: Text) -> Node {
     node.cards.iter_mut().for_each(|card| card.uuid = Text::default());
     node.price = model.price;
     node
+}
+
+fn holds(node: &Node, requests: &Amounts) -> bool {
+    requests.iter().all(|(name, amount)| name == Amounts::PODS || amount <= node.allocatable.get(name))
 }
 
 /// The DaemonSet controller's test, which looks at neither room nor other pods.

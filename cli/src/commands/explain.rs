@@ -159,7 +159,7 @@ impl<'a> Entry<'a> {
         let refused = |refusal: &Refusal| Refused {
             rule: wording::rule_name(refusal.rule),
             nodes: refusal.nodes,
-            message: wording::refusal(refusal),
+            message: wording::refusal(refusal).join("; "),
         };
         Self {
             requests: explanation.requests.iter().collect(),

@@ -104,7 +104,9 @@ impl<'a> Loads<'a> {
     fn find_stranded(&mut self, cluster: &Cluster) {
         let sizes = self.sizes_by_frequency(cluster);
         let (cards, gpus) = (self.column(CARDS), self.column(Amounts::GPU));
-        for column in 0..self.resources.len() {
+        let slots = self.column(Amounts::PODS);
+        // Spare pod slots cost nothing.
+        for column in (0..self.resources.len()).filter(|&column| Some(column) != slots) {
             let asking: Vec<_> = sizes.iter().filter(|size| size[column] > 0).take(SIZES_TRIED).collect();
             for node in self.nodes.iter_mut().filter(|node| node.after.used && !asking.is_empty()) {
                 let free = |at: usize| node.offered[at].saturating_sub(node.after.amounts[at]);

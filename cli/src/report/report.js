@@ -103,7 +103,7 @@
   /** @type {(node: Host, side: Side, column: number) => number} */
   const share = (node, side, column) => node[side].amounts[column] / node.offered[column] || 0;
 
-  /** The load of a node on one resource, or on its fullest. @type {(node: Host, side: Side) => number} */
+  /** The chosen resource, or else the node's fullest. @type {(node: Host, side: Side) => number} */
   const shownColumn = (node, side) => {
     const chosen = Number(byId("resource").value);
     if (chosen >= 0) return chosen;
@@ -188,7 +188,9 @@
     /** @param {Host} node */
     const weight = (node) => {
       if (order !== "before" && order !== "after") return order === "stranded" ? strandedShare(node) : 0;
-      return Number(node[order].used) * 10 + Number(node.before.used !== node.after.used) * 1e-6 + share(node, order, shownColumn(node, order));
+      const inUse = 2 * Number(node[order].used) + Number(node.before.used && node.after.used);
+      const other = order === "after" ? "before" : "after";
+      return 100 * inUse + share(node, order, shownColumn(node, order)) + share(node, other, shownColumn(node, other)) / 50;
     };
     const weighed = nodes.map((node) => ({ node, weight: weight(node) }));
     weighed.sort((a, b) => b.weight - a.weight || byName(a.node.name, b.node.name));

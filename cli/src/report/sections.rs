@@ -5,7 +5,7 @@ use stowage_ingest::plan::{Summary, Unplaced};
 
 use super::Report;
 use super::loads::{Loads, NodeLoad};
-use crate::summary::{gap, grouped};
+use crate::summary::{excess, gap, grouped};
 use crate::text::{amount, count, number, percent, price, printable, some_of};
 use crate::usage::{CARDS, Total};
 
@@ -68,7 +68,11 @@ fn result(report: &Report, loads: &Loads) -> Markup {
         (!document.added_nodes.is_empty())
             .then(|| format!("adds {}", count(document.added_nodes.len(), "node"))),
     ];
-    let deeds = some_of(deeds.into_iter().flatten(), 5);
+    let deeds = match deeds.into_iter().flatten().collect::<Vec<_>>().split_last() {
+        None => "changes nothing".into(),
+        Some((only, [])) => only.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+    };
     // Bounds hold for the cluster that the plan was made for, so they are shown only if its figures still hold.
     let still_holds =
         |summary: &&Summary| findings.is_empty() && (summary.nodes_used, summary.pending) == (after, pending);
@@ -79,7 +83,7 @@ fn result(report: &Report, loads: &Loads) -> Markup {
     let waves =
         plan.moves.iter().map(|step| step.wave).chain(plan.evictions.iter().map(|step| step.wave)).max();
     html! {
-        h1 { "This plan " @if deeds.is_empty() { "changes nothing" } @else { (deeds) } }
+        h1 { "This plan " (deeds) }
         @if findings.is_empty() {
             p .good { "✓ Verified: every step is valid at its turn on this cluster." }
         } @else {
@@ -97,7 +101,8 @@ fn result(report: &Report, loads: &Loads) -> Markup {
             }
             (tile("Nodes in use", format!("{} → {}", number(before), number(after)), format!("of {}", count(cluster.nodes.len(), "node"))))
             @if let Some(bounds) = bounds.filter(|_| packs) {
-                (tile("Bound on nodes", number(bounds.nodes_used), gap(after as u64, bounds.nodes_used as u64, number)))
+                @let gap = excess(after as u64, bounds.nodes_used as u64).unwrap_or_else(|| "optimal".into());
+                (tile("Gap to the bound", gap, format!("no plan uses fewer than {}", count(bounds.nodes_used, "node"))))
             }
             @if let (Some(summary), Some(bounds)) = (summary, bounds) {
                 (measure("Price", summary.cost, bounds.cost, price))
@@ -241,6 +246,8 @@ fn job_of(pod: &str) -> &str {
 }
 
 fn unplaced(groups: &[Unplaced]) -> Markup {
+    let mut groups: Vec<&Unplaced> = groups.iter().collect();
+    groups.sort_by_key(|group| std::cmp::Reverse(group.pods.len()));
     let row = |group: &Unplaced| {
         let jobs = grouped(&group.pods, |&pod| job_of(pod)).into_iter().map(|pods| match pods[..] {
             [pod] => format!("{}/{pod}", group.namespace),
@@ -249,10 +256,13 @@ fn unplaced(groups: &[Unplaced]) -> Markup {
         html! { tr {
             td { b { (printable(&some_of(jobs, 5))) } }
             td .number { (number(group.pods.len())) }
-            td { (printable(&group.reason)) }
+            td {
+                @let (cause, details) = group.reason.split_once(". ").unwrap_or((&group.reason, ""));
+                (printable(cause)) div .faint { (printable(details)) }
+            }
         } }
     };
-    let table = |groups: &[Unplaced]| {
+    let table = |groups: &[&Unplaced]| {
         html! { table {
             tr { th { "Job" } th .number { "Pods" } th { "Reason" } }
             @for group in groups { (row(group)) }

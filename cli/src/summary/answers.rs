@@ -9,7 +9,7 @@ use crate::text::{Page, amount_of, count, number, sentence, some_of};
 use crate::wording::{self, Finding};
 
 /// With more groups than this, `explain` merges them by cause.
-const MOST_IN_DETAIL: usize = 4;
+const MOST_IN_DETAIL: usize = 8;
 const MOST_LINES: usize = 42;
 const MOST_FAULT_KINDS: usize = 8;
 const MOST_EXAMPLES: usize = 3;
@@ -28,7 +28,11 @@ pub(crate) fn explain(cluster: &Cluster, groups: &[Explained]) -> Page {
             format!("Taken alone, {} of {} pods can be placed.", number(fit), number(total)),
         ),
     }
-    if groups.len() <= MOST_IN_DETAIL {
+    // Each has a gap, a title, a headline and its nodes as well.
+    let lines = |group: &Explained| 4 + wording::details(cluster, &group.explanation).len();
+    if groups.len() == 1
+        || (groups.len() <= MOST_IN_DETAIL && groups.iter().map(lines).sum::<usize>() <= MOST_LINES)
+    {
         refused.iter().chain(&fitting).for_each(|group| detail(&mut page, cluster, group));
     } else {
         page.line("For one pod's figures and nodes, add --pod NS/NAME.");

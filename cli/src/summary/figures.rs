@@ -10,13 +10,17 @@ const MOST_RESOURCES: usize = 7;
 
 /// How far a figure to be minimised is from its proven bound.
 pub(crate) fn gap(value: u64, bound: u64, show: impl Fn(u64) -> String) -> String {
-    match value.saturating_sub(bound) {
-        0 => "optimal".into(),
-        _ if bound == 0 => "no bound is proven".into(),
-        over => {
-            format!("bound {}, gap {:.1}%", show(bound), (over as f64 * 1000.0 / bound as f64).ceil() / 10.0)
-        }
+    match excess(value, bound) {
+        None => "optimal".into(),
+        Some(_) if bound == 0 => "no bound is proven".into(),
+        Some(gap) => format!("bound {}, gap {gap}", show(bound)),
     }
+}
+
+/// By how many percent `value` exceeds `bound`, rounded up, if it does.
+pub(crate) fn excess(value: u64, bound: u64) -> Option<String> {
+    let tenths = (u128::from(value.saturating_sub(bound)) * 1000).div_ceil(bound.max(1).into());
+    (tenths > 0).then(|| format!("{}.{}%", tenths / 10, tenths % 10))
 }
 
 /// Requests against allocatable, before and after a plan.

@@ -7,7 +7,7 @@ mod rebalance;
 mod unplaced;
 
 pub(crate) use answers::{capacity, explain, verify};
-pub(crate) use figures::gap;
+pub(crate) use figures::{excess, gap};
 pub(crate) use plan::plan;
 pub(crate) use rebalance::{reached, rebalance};
 

@@ -68,6 +68,8 @@ fn headline(cluster: &Cluster, outcome: &Outcome, wanted: &Rebalance) -> String 
             Goal::Consolidate if !wanted.drain.is_empty() && unresolved == 0 => {
                 "Nothing to move: already empty.".into()
             }
+            _ if unresolved > 0 => "Nothing moves: no allowed moves are enough.".into(),
+            Goal::MakeRoom => "Nothing to move: no allowed moves let a pending pod in.".into(),
             _ => "Nothing to move: no allowed move gains enough.".into(),
         };
     };

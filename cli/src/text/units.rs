@@ -45,7 +45,7 @@ pub(crate) fn amount(resource: &str, value: impl Into<u128>) -> String {
     let value = value.into();
     match unit_of(resource) {
         Unit::Millicores if (1..1000).contains(&value) => format!("{value}m"),
-        Unit::Millicores | Unit::Thousandths => decimal(value, if value < 10_000_000 { 3 } else { 0 }, 1000),
+        Unit::Millicores | Unit::Thousandths => decimal(value, if value < 1_000_000 { 3 } else { 0 }, 1000),
         Unit::Bytes => bytes(value),
         Unit::Whole => number(value),
     }

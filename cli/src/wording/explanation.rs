@@ -1,7 +1,7 @@
 //! Why a pod stays pending.
 
 use stowage_solver::model::Cluster;
-use stowage_solver::{Cause, Change, Explanation, GangRefusal, Refusal, Remedy};
+use stowage_solver::{Cause, Change, Explanation, GangRefusal, Remedy};
 
 use super::rule::{refusal, without};
 use crate::text::{amount, amount_of, count, number, sentence};
@@ -45,15 +45,9 @@ pub(crate) fn headline(cluster: &Cluster, explanation: &Explanation) -> String {
 
 /// A line for each rule that removes nodes, then one for each remedy.
 pub(crate) fn details(cluster: &Cluster, explanation: &Explanation) -> Vec<String> {
-    let line = |refused: &Refusal| format!("{}: {}", count(refused.nodes, "node"), refusal(refused));
-    let blocked = explanation.gang.as_ref().and_then(|gang| Some((gang.next?, &gang.blockers)));
-    let mut lines: Vec<String> = match blocked {
-        Some((next, blockers)) if !blockers.is_empty() => {
-            let next = &cluster[next].name;
-            blockers.iter().map(|refused| format!("for {next}, {}", line(refused))).collect()
-        }
-        _ => explanation.refusals.iter().map(line).collect(),
-    };
+    let blocked =
+        explanation.gang.as_ref().map(|gang| &gang.blockers).filter(|blockers| !blockers.is_empty());
+    let mut lines: Vec<String> = blocked.unwrap_or(&explanation.refusals).iter().flat_map(refusal).collect();
     lines.extend(explanation.remedies.iter().map(|change| remedy(explanation, change)));
     lines
 }
@@ -67,7 +61,11 @@ fn gang_headline(cluster: &Cluster, refused: &GangRefusal) -> String {
     match refused.next {
         None if exist < refused.needed => format!("{needs}, and the input has only {}", number(exist)),
         None => format!("{needs}, and the input has too few for one of its roles"),
-        Some(_) => format!("{needs}, and only {} would fit{running}", number(refused.fit)),
+        Some(_) if refused.fit == 0 => format!("{needs}, and none would fit{running}"),
+        Some(next) => {
+            let next = &cluster[next].name;
+            format!("{needs}, and only {} would fit{running}; then {next} finds no node", number(refused.fit))
+        }
     }
 }
 

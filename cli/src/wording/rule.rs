@@ -3,7 +3,9 @@
 use stowage_solver::model::Amounts;
 use stowage_solver::{Pin, Refusal, Rule, Shortfall};
 
-use crate::text::{amount, count, some_of};
+use crate::text::{amount, count, number};
+
+const MOST_SHORTFALLS: usize = 4;
 
 /// A rule's name in machine-readable results, what it says when it refuses, and how to get past it.
 fn words(rule: Rule) -> (&'static str, &'static str, &'static str) {
@@ -58,27 +60,25 @@ pub(super) fn without(rule: Rule) -> &'static str {
     words(rule).2
 }
 
-/// Why some nodes refuse a pod.
-pub(crate) fn refusal(refusal: &Refusal) -> String {
+/// Why some nodes refuse a pod: a line for the rule, then one for each further amount that they lack.
+pub(crate) fn refusal(refusal: &Refusal) -> Vec<String> {
     let subject = refusal.subject.as_ref().map(|subject| format!(" ({subject})")).unwrap_or_default();
     let objection = format!("{}{subject}", objection(refusal.rule));
-    let shortfalls = refusal.shortfalls.iter().map(|short| shortfall(refusal, short));
-    match refusal.rule {
-        _ if refusal.shortfalls.is_empty() => objection,
-        Rule::Resources => some_of(shortfalls, 4),
-        _ => format!("{objection}: {}", some_of(shortfalls, 4)),
-    }
-}
-
-fn shortfall(refusal: &Refusal, short: &Shortfall) -> String {
-    let on = if short.nodes < refusal.nodes {
-        format!(" on {}", count(short.nodes, "node"))
-    } else {
-        String::new()
+    let word = |short: &Shortfall| {
+        let free = if refusal.rule == Rule::Quota { "left" } else { "most free" };
+        let figures = figures(refusal.rule, &short.resource, short.asked, (free, short.most_free));
+        format!("{} ({figures})", lack(refusal.rule, &short.resource))
     };
-    let free = if refusal.rule == Rule::Quota { "left" } else { "most free" };
-    let figures = figures(refusal.rule, &short.resource, short.asked, (free, short.most_free));
-    format!("{}{on} ({figures})", lack(refusal.rule, &short.resource))
+    let mut shortfalls: Vec<&Shortfall> = refusal.shortfalls.iter().collect();
+    shortfalls.sort_by_key(|short| std::cmp::Reverse(short.nodes));
+    let mut shortfalls = shortfalls.into_iter().take(MOST_SHORTFALLS).peekable();
+    let common = match shortfalls.next_if(|short| short.nodes == refusal.nodes) {
+        None => objection,
+        Some(short) if refusal.rule == Rule::Resources => word(short),
+        Some(short) => format!("{objection}: {}", word(short)),
+    };
+    let others = shortfalls.map(|short| format!("{} of them: {}", number(short.nodes), word(short)));
+    [format!("{}: {common}", count(refusal.nodes, "node"))].into_iter().chain(others).collect()
 }
 
 pub(super) fn lack(rule: Rule, resource: &str) -> String {

@@ -129,6 +129,7 @@ fn added_nodes_are_part_of_the_plan() {
         .run(&format!("plan {EXAMPLE} --add-nodes examples/node-types.yaml --require-all -o p.json"))
         .exits(0);
     assert_eq!(column(&sandbox.json("p.json")["addedNodes"], "type"), ["cpu32"]);
+    assert_eq!(sandbox.json("p.json")["summary"]["bounds"]["cost"], 1.5);
     sandbox.run(&format!("verify p.json {EXAMPLE}")).exits(0).says("1 node being added");
     sandbox
         .run("plan examples/cluster.yaml examples/pretrain.yaml --add-nodes gpu8,cpu16")
