@@ -84,8 +84,15 @@ impl Yard<'_> {
             outcome.optimal = false;
         }
         // The bound knew only of the candidates; a plan that takes more of one type costs at least that many.
-        let pending = self.cluster.pending().count();
-        let capped = self.types.iter().zip(&counts).filter(|&(_, &count)| count > 0 && count < pending);
+        let could_use_more = |&(node, &count): &(&Node, &usize)| {
+            let node = fresh_copy(node, node.name.clone());
+            let takes = |&pod: &PodId| {
+                holds(&node, &self.cluster.shape_of(pod).requests)
+                    && may_run_on(&self.cluster.template_of(pod).spec, &node)
+            };
+            count > 0 && self.cluster.pending().filter(takes).nth(count).is_some()
+        };
+        let capped = self.types.iter().zip(&counts).filter(could_use_more);
         let beyond =
             capped.map(|(node, &count)| node.price.unwrap_or(0).saturating_mul(count as u64 + 1)).min();
         if beyond.is_some() && beyond < outcome.bounds.cost {
@@ -279,6 +286,14 @@ mod tests {
     #[test]
     fn the_cheapest_mix_is_added() {
         assert_eq!(bought(crowded(12, Template::default())), (Some(17), [1, 1]));
+    }
+
+    #[test]
+    fn a_type_that_holds_no_pod_does_not_weaken_the_bound() {
+        let mut cluster = crowded(22, Template::default());
+        let found =
+            expand(&mut cluster, &[node("tiny", 1, 1), node("small", 4, 5)], &Options::default()).unwrap();
+        assert_eq!((found.outcome.cost, found.outcome.bounds.cost), (Some(50), Some(50)));
     }
 
     #[test]

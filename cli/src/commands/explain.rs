@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::{Serialize, Serializer};
-use stowage_solver::model::{Amounts, Cluster, Pod, PodId, Template, Text};
+use stowage_solver::model::{Amounts, Cluster, Pod, PodId, Template, Text, Toleration};
 use stowage_solver::{Explained, Explanation, Refusal};
 
 use crate::exit::{Answer, Verdict};
@@ -34,7 +35,7 @@ pub(crate) struct Args {
     /// Explain the pending pods of this workload or gang
     #[arg(long, visible_alias = "workload", value_name = "NS/NAME", value_delimiter = ',')]
     job: Vec<String>,
-    /// Explain an imagined pod with these requests and no other rule
+    /// Explain an imagined pod with these requests, which tolerates taints named after them
     #[arg(long, value_name = "RESOURCE=AMOUNT", value_delimiter = ',', value_parser = values::resource_amount)]
     shape: Vec<(Text, u64)>,
     #[command(flatten)]
@@ -76,6 +77,15 @@ impl Args {
         if !self.shape.is_empty() {
             let mut template = Template::default();
             template.namespace = self.inputs.namespace.as_deref().unwrap_or_default().into();
+            // GPU nodes are usually tainted with the resource's name, which admission then tolerates.
+            let tolerate = |(resource, _): &(Text, u64)| {
+                let mut toleration = Toleration::default();
+                toleration.key = resource.clone();
+                toleration
+            };
+            let extended =
+                self.shape.iter().filter(|(resource, amount)| resource.contains('/') && *amount > 0);
+            Arc::make_mut(&mut template.spec).tolerations = extended.map(tolerate).collect();
             let template = cluster.add_template(template);
             let shape = cluster.add_shape(template, self.shape.iter().cloned().collect::<Amounts>());
             pods.push(cluster.add_pod(Pod::new("(shape)", shape)));

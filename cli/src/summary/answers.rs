@@ -29,7 +29,7 @@ pub(crate) fn explain(cluster: &Cluster, groups: &[Explained]) -> Page {
         ),
     }
     // Each has a gap, a title, a headline and its nodes as well.
-    let lines = |group: &Explained| 4 + wording::details(cluster, &group.explanation).len();
+    let lines = |group: &Explained| 4 + wording::details(&group.explanation).len();
     if groups.len() == 1
         || (groups.len() <= MOST_IN_DETAIL && groups.iter().map(lines).sum::<usize>() <= MOST_LINES)
     {
@@ -49,7 +49,7 @@ fn detail(page: &mut Page, cluster: &Cluster, Explained { pods, explanation, .. 
         let nodes = some_of(explanation.feasible.iter().map(|&node| &cluster[node].name), 8);
         page.line(format!("  Feasible: {nodes}."));
     }
-    for line in wording::details(cluster, explanation) {
+    for line in wording::details(explanation) {
         page.line(format!("  {}", sentence(&line)));
     }
 }
@@ -115,7 +115,7 @@ pub(crate) fn capacity(cluster: &Cluster, set: &[PodId], capacity: &Capacity) ->
     };
     page.line(format!("Limited by {limit}. {bound}"));
     page.heading("The next copy:");
-    for line in wording::details(cluster, &capacity.next) {
+    for line in wording::details(&capacity.next) {
         page.line(format!("  {}", sentence(&line)));
     }
     page

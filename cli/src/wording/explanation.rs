@@ -8,7 +8,7 @@ use crate::text::{amount, amount_of, count, number, sentence};
 
 /// The whole explanation on one line, as a plan or an event carries it.
 pub(crate) fn reason(cluster: &Cluster, explanation: &Explanation) -> String {
-    let parts = [headline(cluster, explanation)].into_iter().chain(details(cluster, explanation));
+    let parts = [headline(cluster, explanation)].into_iter().chain(details(explanation));
     parts.map(|part| sentence(&part)).collect::<Vec<_>>().join(" ")
 }
 
@@ -44,7 +44,7 @@ pub(crate) fn headline(cluster: &Cluster, explanation: &Explanation) -> String {
 }
 
 /// A line for each rule that removes nodes, then one for each remedy.
-pub(crate) fn details(cluster: &Cluster, explanation: &Explanation) -> Vec<String> {
+pub(crate) fn details(explanation: &Explanation) -> Vec<String> {
     let blocked =
         explanation.gang.as_ref().map(|gang| &gang.blockers).filter(|blockers| !blockers.is_empty());
     let mut lines: Vec<String> = blocked.unwrap_or(&explanation.refusals).iter().flat_map(refusal).collect();

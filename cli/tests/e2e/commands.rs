@@ -88,6 +88,7 @@ fn explain_lists_feasible_nodes_and_the_smallest_change() {
         .exits(0)
         .says("At 13.5 CPUs instead of 24, 1 node fits");
     sandbox.run(&format!("explain {EXAMPLE} --job train")).exits(0).says("Feasible: gpu-2, gpu-3.");
+    sandbox.run("explain examples/cluster.yaml --shape gpu=8").exits(0).says("Feasible: gpu-3.");
     sandbox.run("explain examples/cluster.yaml --shape cpu=12").exits(0).says("Feasible: cpu-4.");
     sandbox.run("explain examples/cluster.yaml --pod web/db-0").exits(1).says("it runs on cpu-1");
     sandbox.run("explain examples/cluster.yaml --pod web/db-9").exits(1).says("web/db-9");

@@ -71,7 +71,13 @@ fn from_yaml(text: &str) -> Result<Written, String> {
         with_snippet: false,
         budget: serde_saphyr::budget! { max_events: room, max_nodes: room, max_total_scalar_bytes: room },
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| match error.to_string() {
+        // The parser's own words here name its functions.
+        cause if cause.starts_with("multiple YAML documents") => {
+            "this is not a plan: it has several documents".into()
+        }
+        cause => format!("this cannot be read as a plan: {cause}"),
+    })
 }
 
 impl Written {

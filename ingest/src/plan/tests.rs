@@ -73,6 +73,7 @@ fn what_is_not_a_plan_is_refused_with_the_cause() {
         ("{\"bindings\": [\n{\"pod\": \"a\"", "line 2"),
         (r#"{"bindings": [{"pod": "a"}]}"#, "missing field `node`"),
         ("kind: Plan\n", "cut off"),
+        ("kind: Job\n---\nkind: Job\n", "several documents"),
     ] {
         let error = Document::parse(text).unwrap_err().to_string();
         assert!(error.contains(cause), "{text}: {error}");
