@@ -20,8 +20,10 @@ pub(crate) const ALIAS_FLOOR: usize = 16 * MIB;
 pub(crate) const ALIAS_RATIO: usize = 10;
 /// Pods of one workload.
 pub(crate) const REPLICAS: u64 = 1_000_000;
-/// Jobs or groups of one workload that are each placed as a unit.
+/// Jobs or groups of one role of a workload.
 pub(crate) const GROUPS: u32 = 10_000;
+/// Jobs or groups of all workloads that are each placed as a unit.
+pub(crate) const ALL_GROUPS: u64 = 100_000;
 pub(crate) const PODS: usize = 3_000_000;
 pub(crate) const NODES: usize = 200_000;
 /// Objects other than pods.

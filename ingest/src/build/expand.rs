@@ -38,6 +38,16 @@ pub(super) fn workloads(
             format!("the input is limited to {} pods, and its workloads make {total}", limits::PODS);
         return Err(Error::new(ErrorKind::Limit, "", message));
     }
+    let sets = wanted
+        .iter()
+        .flat_map(|(_, workload, _)| workload.sets.iter().filter(|set| replicas_differ(workload, set)));
+    if sets.map(|set| u64::from(set.replicas)).sum::<u64>() > limits::ALL_GROUPS {
+        let message = format!(
+            "the input is limited to {} jobs or groups that are each placed as a unit",
+            limits::ALL_GROUPS
+        );
+        return Err(Error::new(ErrorKind::Limit, "", message));
+    }
     cluster.pods.reserve_exact(total);
     let mut names = Names::new(if wanted.is_empty() { &[] } else { existing });
     for (position, (object, workload, mut left)) in wanted.into_iter().enumerate() {
@@ -55,6 +65,11 @@ pub(super) fn workloads(
         }
     }
     Ok(())
+}
+
+/// Whether each replica needs a template of its own.
+fn replicas_differ(workload: &Workload, set: &PodSet) -> bool {
+    set.exclusive.is_some() || workload.grouped_by_replica
 }
 
 /// How many of a workload's pods the input lacks.
@@ -149,10 +164,10 @@ impl Maker<'_> {
         let prefix =
             set.role.as_ref().map_or_else(|| self.name.to_string(), |role| format!("{}-{role}", self.name));
         let mut next_name = names.series(&self.object.namespace, prefix, set.first_index);
-        let replicas_differ = set.exclusive.is_some() || self.workload.grouped_by_replica;
+
         let mut shared = None;
         for replica in 0..set.replicas {
-            shared = shared.filter(|_| !replicas_differ);
+            shared = shared.filter(|_| !replicas_differ(self.workload, set));
             for _ in 0..u64::from(set.pods).min(*left) {
                 let name = next_name();
                 let volumes = self.volumes(set, &name, layers);

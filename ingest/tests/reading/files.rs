@@ -165,11 +165,17 @@ fn input_past_a_limit_is_refused() {
             "---\n{{kind: Job, metadata: {{name: {name}}}, spec: {{parallelism: {pods}, template: {TEMPLATE}}}}}\n"
         )
     };
+    let scaled = |name| {
+        format!(
+            "---\n{{kind: ScaledJob, metadata: {{name: s{name}}}, spec: {{maxReplicaCount: 10000, jobTargetRef: {{template: {TEMPLATE}}}}}}}\n"
+        )
+    };
     let resources: serde_json::Map<_, _> = (0..300).map(|at| (format!("x/{at}"), json!(1))).collect();
     for text in [
         "[".repeat(100_000).into_bytes(),
         format!("a: {}{}", "[".repeat(210), "]".repeat(210)).into_bytes(),
         laughs.into_bytes(),
+        (0..11).map(scaled).collect::<String>().into_bytes(),
         job("a", 99_999_999_999u64).into_bytes(),
         ["a", "b", "c", "d"].map(|name| job(name, 1_000_000)).concat().into_bytes(),
         pod("p", json!({}), json!({ "overhead": resources })).into_bytes(),
