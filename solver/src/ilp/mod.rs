@@ -31,12 +31,14 @@ struct Extent {
     classes: usize,
     /// Nodes that differ in room or cost.
     kinds: usize,
+    /// Different sets of allowed nodes, each of which can split the kinds further.
+    reaches: usize,
     used_nodes: usize,
 }
 
 /// A problem up to this size is solved whole, which also gives a bound. Larger ones go by regions.
-const WHOLE: Extent = Extent { classes: 2000, kinds: 16, used_nodes: 3000 };
-const REGION: Extent = Extent { classes: 500, kinds: 8, used_nodes: 300 };
+const WHOLE: Extent = Extent { classes: 2000, kinds: 16, reaches: 32, used_nodes: 3000 };
+const REGION: Extent = Extent { classes: 500, kinds: 8, reaches: 16, used_nodes: 300 };
 const WORK_FOR_A_REGION: u64 = 300_000_000;
 const REGIONS_AT_ONCE: usize = 8;
 
@@ -99,11 +101,18 @@ fn refine_regions(state: &mut State, mut bins: Vec<Bin>, rng: &mut Rng, budget: 
 /// How many of the first bins stay within the extent.
 fn prefix_within(problem: &Problem, bins: &[Bin], extent: &Extent) -> usize {
     let (mut classes, mut kinds, mut used) = (FxHashSet::default(), FxHashSet::default(), 0);
+    let mut reaches = FxHashSet::default();
     let is_within = |bin: &&'_ Bin| {
-        classes.extend(bin.pods.iter().map(|&pod| problem.class_of(pod)));
+        for class in bin.pods.iter().map(|&pod| problem.class_of(pod)) {
+            classes.insert(class);
+            reaches.insert(problem.classes[class as usize].reach);
+        }
         kinds.insert((bin.room.clone(), bin.cost));
         used += usize::from(!bin.pods.is_empty());
-        classes.len() <= extent.classes && kinds.len() <= extent.kinds && used <= extent.used_nodes
+        classes.len() <= extent.classes
+            && kinds.len() <= extent.kinds
+            && reaches.len() <= extent.reaches
+            && used <= extent.used_nodes
     };
     bins.iter().take_while(is_within).count()
 }

@@ -70,7 +70,7 @@ impl Solver<'_> {
         self.pool.extend(self.best.iter().cloned());
         for item in 0..self.instance.types.len() as u32 {
             let alone = (0..self.instance.kinds.len()).map(|kind| Pattern::new(kind, [item]));
-            self.pool.extend(alone.filter(|pattern| self.instance.fits(pattern)));
+            self.pool.extend(alone.filter(|pattern| self.instance.fits(pattern)).take(16));
         }
         let items: u32 = root.wanted.iter().sum();
         if items as usize <= 4 * self.best.len() {

@@ -153,6 +153,22 @@ fn tiny_mixed_instances_reach_brute_force_and_are_never_bounded_above_it() {
     assert!(compared > 60);
 }
 
+#[test]
+fn nodes_that_all_differ_are_repacked_by_regions() {
+    let mut cluster = Cluster::default();
+    let template = cluster.add_template(Template::default());
+    let shape = cluster.add_shape(template, [("cpu", 40)]);
+    for at in 0..24 {
+        cluster.add_node(Node::new(format!("n{at}"), [("pods", 9), ("cpu", 80 + at)]));
+        cluster.add_pod(Pod::new(format!("p{at}"), shape));
+    }
+    let problem = Problem::new(&cluster, &Guards::default(), Scope::Pending).unwrap();
+    let mut state = State::new(&problem);
+    cluster.pending().for_each(|pod| state.place(pod, pod.index()));
+    let bound = refine(&mut state, &|_| 1, 1, &mut budget());
+    assert_eq!((state.books.nodes_used, bound), (12, 0));
+}
+
 /// Four nodes of 10 CPUs, each given one of the pods.
 fn refined(cpus: [u64; 4], with_port: usize) -> (usize, u64) {
     let mut cluster = Cluster::default();
