@@ -137,7 +137,9 @@ fn obey(reply: &str, pods: &[PodId], packing: &mut Packing) -> Result<()> {
     let bin = |word: &str| match word.parse::<usize>() {
         Ok(bin) if bin < cluster.nodes.len() => Ok(Some(NodeId::new(bin))),
         _ if word == "-1" || word == "null" => Ok(None),
-        _ => Err(anyhow!("it printed {word:.40?}, which is not -1 or a bin below {}", cluster.nodes.len())),
+        _ => {
+            Err(anyhow!("it printed \"{word:.40}\", which is not -1 or a bin below {}", cluster.nodes.len()))
+        }
     };
     let bins = reply.split(is_gap).filter(|word| !word.is_empty()).map(bin).collect::<Result<Vec<_>>>()?;
     ensure!(

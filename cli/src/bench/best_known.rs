@@ -59,7 +59,7 @@ fn read(path: &Path) -> Result<FxHashMap<Key, f64>> {
             let parse = |cell: &str| {
                 let number = cell.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
                 number.with_context(|| {
-                    format!("{name}: line {line}: {column} must be a number, not {cell:.40?}")
+                    format!("{name}: line {line}: {column} must be a number, not \"{cell:.40}\"")
                 })
             };
             table.cell(row, column).map(parse).transpose()

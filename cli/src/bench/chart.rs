@@ -5,7 +5,7 @@ use maud::{Markup, html};
 const SIZE: (f64, f64) = (560.0, 340.0);
 /// The plot's edges.
 const LEFT: f64 = 56.0;
-const RIGHT: f64 = 540.0;
+const RIGHT: f64 = 530.0;
 const TOP: f64 = 16.0;
 const BOTTOM: f64 = 292.0;
 const COLOURS: usize = 7;
@@ -101,8 +101,10 @@ impl Chart {
                 path class=(class(at)) stroke-dasharray=(DASHES[at % DASHES.len()]) d=(format!("M{LEFT} {BOTTOM}{path}H{RIGHT}")) {}
             }
             @for (at, steps) in curves.iter().enumerate() {
-                @let x = (LEFT + (RIGHT - LEFT) * 0.8 * (at + 1) as f64 / (curves.len() + 1) as f64).round();
-                @let y = steps.iter().take_while(|step| step.0 <= x).last().map_or(BOTTOM, |step| step.1);
+                // Each number sits on a rise of its curve, at a height of its own.
+                @let top = steps.last().map_or(BOTTOM, |step| step.1);
+                @let y = (top + (BOTTOM - top) * (at + 1) as f64 / (curves.len() + 1) as f64).round();
+                @let x = steps.iter().find(|step| step.1 <= y).map_or(RIGHT, |step| step.0);
                 (badge(at, (x, y), labels[at]))
             }
         })

@@ -46,6 +46,7 @@ pub(super) fn standings(rows: &[Row]) -> Vec<Standing<'_>> {
         let rivals = &contests[&contest(row)];
         let most_placed = most_placed(rivals);
         let costs = rivals.iter().map(|rival| cost(rival, most_placed)).chain(known_cost(row));
+        // `min` turns the NaN of two failures into infinity.
         let ratio = |own: f64, best: f64| {
             if own == best && own.is_finite() { 1.0 } else { (own / best).min(f64::INFINITY) }
         };
