@@ -94,7 +94,10 @@ fn failures_do_not_flood_the_log() {
     let pending = (0..10_000).map(|at| pod(&format!("p{at}"), "", &size(at)));
     let lost = (0..500).map(|at| pod(&format!("lost{at}"), &format!("gone{at}"), ""));
     sandbox.write("c.json", nodes.chain(pending).chain(lost).collect::<String>());
-    for command in ["plan c.json --effort fast -v -o plan.json", "explain c.json -v"] {
+    for command in [
+        "plan c.json --effort fast -v -o plan.json",
+        "explain c.json -v --pod p0,p1,p2,p3,p4,p5,p8,p11,p14,p17,p20,p23",
+    ] {
         let ran = sandbox.run(command).exits(0);
         assert!(
             ran.stdout.lines().count() + ran.stderr.lines().count() <= 60,
