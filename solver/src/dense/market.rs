@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
-use super::layout::Layout;
+use super::layout::{Homes, Layout};
 use crate::problem::NONE;
 use crate::relax::Blends;
 use crate::tables::node_set::NodeSet;
@@ -140,12 +140,12 @@ impl<'a> Market<'a> {
                     .pieces_in(bin)
                     .iter()
                     .filter(|&&piece| layout.pieces()[piece as usize].home as usize == bin);
-                // Of bins that pieces live in, those with few go first, and those that are hard to fill.
                 let ease = (1.0 - layout.lopsidedness(layout.slack(bin)) / room.max(1e-9)).max(0.01);
-                let burden = if layout.move_price > 0.0 {
-                    (at_home.count() as f32 + 4.0) * ease
-                } else {
-                    room - slack
+                let residents = at_home.count() as f32 + 4.0;
+                let burden = match layout.homes {
+                    None => room - slack,
+                    Some(Homes::FewestMoves) => residents * ease,
+                    Some(Homes::FewestBins) => ease.powi(4) / residents.sqrt().sqrt(),
                 };
                 bins.push((if is_open { burden } else { -room } * (1.0 + 0.2 * layout.rng.f32()), bin));
             }

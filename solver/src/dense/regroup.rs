@@ -54,7 +54,7 @@ fn refill(layout: &mut Layout, budget: &mut Budget) -> bool {
     let mut pool: Vec<u32> = closed.iter().flat_map(|&bin| layout.pieces_in(bin)).copied().collect();
     pool.iter().for_each(|&piece| layout.put(piece, NONE));
     // The rest is left for repair.
-    let allowance = shrink::most_displaced(pool.len()) * 85 / 100;
+    let allowance = layout.most_displaced() * 85 / 100;
     pool.extend(displace(layout, &open, allowance));
 
     let mut bins = open;

@@ -11,9 +11,6 @@ use crate::search::Budget;
 
 /// The work for a first try at a trade. Failures raise it, and successes lower it again.
 const FIRST_TRY: u64 = 1_500_000;
-/// For every hundred pieces whose home closes, so many may move only to make room.
-const DISPLACED_PERCENT: usize = 19;
-const DISPLACED_ANYWAY: usize = 4;
 
 /// `prices` holds `None` for bins that stay used whatever happens. Stops once `enough` is saved.
 pub(crate) fn shrink(layout: &mut Layout, prices: &[Option<u64>], enough: u128, budget: &mut Budget) {
@@ -62,13 +59,8 @@ fn attempt(layout: &mut Layout, trade: &Trade, work: u64, budget: &mut Budget) -
 
 /// Whether the pieces that moved only to make room are few beside those whose home closed.
 pub(super) fn is_calm(layout: &mut Layout, budget: &mut Budget) -> bool {
-    layout.move_price == 0.0 || {
+    layout.homes.is_none() || {
         budget.spend(layout.send_home());
-        let (displaced, evacuated) = layout.away_from_home();
-        displaced <= most_displaced(evacuated)
+        layout.has_few_displaced()
     }
-}
-
-pub(super) fn most_displaced(evacuated: usize) -> usize {
-    (evacuated * DISPLACED_PERCENT / 100).max(DISPLACED_ANYWAY)
 }

@@ -6,11 +6,10 @@ use rayon::prelude::*;
 
 use super::mover::Mover;
 use super::usher::Usher;
-use super::{Layout as Destinations, Scene};
-use crate::dense::layout::Layout;
+use super::{Destinations, Scene};
+use crate::dense::layout::{Homes, Layout};
 use crate::dense::{Company, regroup, shrink};
 use crate::model::PodId;
-use crate::problem::NONE;
 use crate::relax::{Demand, Families, Lot, Reaches, Supply};
 use crate::search::Budget;
 use crate::search::extract::{self, Changes, Extract, Tenants};
@@ -18,8 +17,6 @@ use crate::state::State;
 use crate::tables::node_set::NodeSet;
 
 const NODES_PER_SHARD: usize = 600;
-/// Moving a pod that could stay is as bad as overloading a node by this share.
-const MOVE_PRICE: f32 = 0.06;
 /// How many sets of pods are tried to seat one that fits nowhere as things stand.
 const PATIENCE: usize = 12;
 
@@ -107,7 +104,7 @@ fn empty(mover: &mut Mover, node: usize, extra: usize) -> bool {
 }
 
 /// Empties nodes by dense search, with so much work for each pod that may move.
-pub(super) fn densely(scene: &Scene, work_per_pod: u64, clock: &Budget) -> Destinations {
+pub(super) fn densely(scene: &Scene, homes: Homes, work_per_pod: u64, clock: &Budget) -> Destinations {
     let (context, problem) = (&scene.context, scene.context.problem);
     let mut mover = Mover::new(scene, State::new(problem));
     let is_loose = |&pod: &PodId| extract::is_loose(problem, problem.class_of(pod));
@@ -141,10 +138,9 @@ pub(super) fn densely(scene: &Scene, work_per_pod: u64, clock: &Budget) -> Desti
             return Changes::new();
         }
         let mut budget = clock.with_work(work_per_pod.saturating_mul(pieces.len().max(100) as u64));
-        let mut layout = Layout::new(problem.level, &extract.shard, pieces, scene.seed, MOVE_PRICE);
+        let mut layout = Layout::new(problem.level, &extract.shard, pieces, scene.seed, Some(homes));
         regroup::regroup(&mut layout, &extract.prices, &mut budget);
         shrink::shrink(&mut layout, &extract.prices, u128::MAX, &mut budget);
-        debug_assert!(layout.pieces().iter().all(|piece| piece.bin != NONE));
         extract.changes(layout.pieces())
     };
     destinations.extend(slices.collect::<Vec<_>>().par_iter().flat_map_iter(search).collect::<Vec<_>>());

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::mover::Mover;
 use super::usher::Usher;
-use super::{Layout, Scene};
+use super::{Destinations, Scene};
 use crate::model::PodId;
 use crate::pack::gang::{self, Seater};
 use crate::search::{self, Budget};
@@ -16,12 +16,12 @@ use crate::{Options, pack};
 /// How many sets of pods are tried for one waiting pod, at each number of moves.
 const PATIENCE: usize = 400;
 
-pub(super) fn make_room(scene: &Scene, options: &Options, most_moves: usize, clock: &Budget) -> Layout {
+pub(super) fn make_room(scene: &Scene, options: &Options, most_moves: usize, clock: &Budget) -> Destinations {
     let (context, problem) = (&scene.context, scene.context.problem);
     let (mut state, _) = pack::construct(context);
     let mut proof = Proof::new(&state, context.aim);
     search::improve(context, &mut state, &mut proof, options, &clock.with_time_share(0.5));
-    let mut layout: Layout =
+    let mut destinations: Destinations =
         solve::bindings(&state).iter().map(|binding| (binding.pod, Some(binding.node.index()))).collect();
 
     let mut waiting: Vec<PodId> =
@@ -53,8 +53,8 @@ pub(super) fn make_room(scene: &Scene, options: &Options, most_moves: usize, clo
             }
         }
     }
-    layout.extend(host.mover.outcome());
-    super::last_of_each(layout)
+    destinations.extend(host.mover.outcome());
+    super::last_of_each(destinations)
 }
 
 struct Host<'a> {

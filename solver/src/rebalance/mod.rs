@@ -21,6 +21,7 @@ use rustc_hash::FxHashSet;
 use self::mover::Mover;
 use self::scene::Scene;
 use crate::aim::{Aim, Score};
+use crate::dense::layout::Homes;
 use crate::model::{Amounts, Cluster, PodId};
 use crate::problem::Problem;
 use crate::search::Budget;
@@ -30,10 +31,10 @@ use crate::{Effort, Error, Goal, Objective, Options, Outcome, Rebalance, Timings
 
 /// Dense search for each movable pod: in the look that decides whether to act, and at normal effort.
 const WORK_TO_LOOK: u64 = 4_000;
-const WORK_TO_PLAN: u64 = 150_000;
+const WORK_TO_PLAN: u64 = 100_000;
 
 /// Where some pods should end up, in the order that their steps were found; `None` evicts.
-type Layout = Vec<(PodId, Option<usize>)>;
+type Destinations = Vec<(PodId, Option<usize>)>;
 
 /// Finds a few moves that free nodes, relieve them, or make room for pending pods.
 pub fn rebalance(cluster: &Cluster, options: &Options, wanted: &Rebalance) -> Result<Outcome, Error> {
@@ -68,10 +69,11 @@ pub fn rebalance(cluster: &Cluster, options: &Options, wanted: &Rebalance) -> Re
             Effort::Normal => WORK_TO_PLAN,
             Effort::Thorough => WORK_TO_PLAN * 10,
         };
-        let work = if options.time_limit.is_some() { WORK_TO_PLAN * 1000 } else { work };
-        let planned =
-            sequence::realise(&scene, consolidate::densely(&scene, work, &clock.with_time_share(0.8)));
-        best = better(best, planned, most_moves);
+        let work = if options.time_limit.is_some() { WORK_TO_PLAN * 100 } else { work };
+        let clock = clock.with_time_share(0.8);
+        let planned = |homes| sequence::realise(&scene, consolidate::densely(&scene, homes, work, &clock));
+        let (thrifty, tight) = rayon::join(|| planned(Homes::FewestMoves), || planned(Homes::FewestBins));
+        best = better(better(best, thrifty, most_moves), tight, most_moves);
     }
     while !best.steps.is_empty() && !clock.is_cut_short() && disruptions(&best) < most_moves {
         let next = after(&sequence::in_waves(&best).1);
@@ -98,7 +100,7 @@ pub fn rebalance(cluster: &Cluster, options: &Options, wanted: &Rebalance) -> Re
 
 /// What a modest search proposes. It depends on nothing but its inputs, so a run can foresee the next.
 fn look<'a>(scene: &'a Scene<'a>, options: &Options, most_moves: usize, clock: &Budget) -> Mover<'a> {
-    let take = |best, layout| better(best, sequence::realise(scene, layout), most_moves);
+    let take = |best, destinations| better(best, sequence::realise(scene, destinations), most_moves);
     let idle = Mover::new(scene, State::new(scene.context.problem));
     match scene.wanted.goal {
         Goal::Consolidate if !scene.wanted.drain.is_empty() => {
@@ -107,7 +109,7 @@ fn look<'a>(scene: &'a Scene<'a>, options: &Options, most_moves: usize, clock: &
         Goal::Consolidate => {
             let greedy = take(idle, consolidate::greedily(scene, most_moves));
             if greedy.steps.is_empty() {
-                take(greedy, consolidate::densely(scene, WORK_TO_LOOK, clock))
+                take(greedy, consolidate::densely(scene, Homes::FewestMoves, WORK_TO_LOOK, clock))
             } else {
                 greedy
             }
@@ -158,12 +160,12 @@ fn better<'a>(best: Mover<'a>, other: Mover<'a>, most_moves: usize) -> Mover<'a>
 }
 
 /// Keeps each pod's last entry.
-fn last_of_each(mut layout: Layout) -> Layout {
+fn last_of_each(mut destinations: Destinations) -> Destinations {
     let mut seen = FxHashSet::default();
-    layout.reverse();
-    layout.retain(|&(pod, _)| seen.insert(pod));
-    layout.reverse();
-    layout
+    destinations.reverse();
+    destinations.retain(|&(pod, _)| seen.insert(pod));
+    destinations.reverse();
+    destinations
 }
 
 fn is_evicted(state: &State, pod: PodId) -> bool {

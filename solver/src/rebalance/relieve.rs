@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::mover::Mover;
-use super::{Layout, Scene};
+use super::{Destinations, Scene};
 use crate::model::PodId;
 use crate::state::State;
 
@@ -16,7 +16,7 @@ pub(super) fn excess(state: &State, node: usize) -> Vec<(usize, f64)> {
         .collect()
 }
 
-pub(super) fn relieve(scene: &Scene, most_moves: usize) -> Layout {
+pub(super) fn relieve(scene: &Scene, most_moves: usize) -> Destinations {
     let problem = scene.context.problem;
     let mut mover = Mover::new(scene, State::new(problem));
     let mut hot: Vec<usize> =

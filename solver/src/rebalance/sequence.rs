@@ -3,18 +3,18 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mover::Mover;
-use super::{Layout, Scene};
+use super::{Destinations, Scene};
 use crate::model::{NodeId, PodId};
 use crate::state::State;
 use crate::{Eviction, Goal, Move, Plan, Purpose, solve};
 
 /// Takes as many of the steps as can be taken in some order, each pod once, and none that gains nothing.
-pub(super) fn realise<'a>(scene: &'a Scene<'a>, mut layout: Layout) -> Mover<'a> {
-    let (problem, cluster) = (scene.context.problem, scene.context.problem.cluster);
+pub(super) fn realise<'a>(scene: &'a Scene<'a>, mut destinations: Destinations) -> Mover<'a> {
+    let cluster = scene.context.problem.cluster;
     let home = |pod: PodId| cluster[pod].node.map(NodeId::index);
-    layout.retain(|&(pod, to)| home(pod) != to);
+    destinations.retain(|&(pod, to)| home(pod) != to);
     loop {
-        let mut mover = take_steps(scene, &layout);
+        let mut mover = take_steps(scene, &destinations);
         // Without its idle moves a node may no longer be free, so this goes on until none is left.
         let needless = if scene.wanted.goal == Goal::Consolidate {
             needless_moves(&mut mover)
@@ -24,17 +24,16 @@ pub(super) fn realise<'a>(scene: &'a Scene<'a>, mut layout: Layout) -> Mover<'a>
         if needless.is_empty() {
             return mover;
         }
-        layout = mover.outcome();
-        layout.retain(|(pod, _)| !needless.contains(pod));
-        debug_assert!(layout.len() < problem.cluster.pods.len());
+        destinations = mover.outcome();
+        destinations.retain(|(pod, _)| !needless.contains(pod));
     }
 }
 
-fn take_steps<'a>(scene: &'a Scene<'a>, layout: &Layout) -> Mover<'a> {
+fn take_steps<'a>(scene: &'a Scene<'a>, destinations: &Destinations) -> Mover<'a> {
     let (problem, cluster) = (scene.context.problem, scene.context.problem.cluster);
     let mut mover = Mover::new(scene, State::new(problem));
     let (mut moves, mut bindings) = (Vec::new(), Vec::new());
-    for &(pod, to) in layout {
+    for &(pod, to) in destinations {
         match (cluster[pod].node, to) {
             (_, None) => mover.put(pod, None),
             (Some(_), Some(to)) => moves.push((pod, to)),

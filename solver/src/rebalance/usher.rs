@@ -179,7 +179,12 @@ impl<'m, 'a> Usher<'m, 'a> {
             let highest =
                 victims.iter().map(|&victim| problem.cluster.template_of(victim).spec.priority).max();
             let bulk: f64 = pods.iter().map(|&pod| self.mover.scene.bulk(pod)).sum();
-            (highest, victims.len(), self.price(pods), bulk.to_bits(), *node)
+            // Of equals, the node that it fits most tightly, which keeps the roomier ones for others.
+            let room: f64 = needs
+                .iter()
+                .map(|&(dim, amount)| state.books.free.get(*node, dim).max(0) as f64 / amount.max(1) as f64)
+                .sum();
+            (highest, victims.len(), self.price(pods), bulk.to_bits(), room.to_bits(), *node)
         });
         found.truncate(CLEARANCES);
         found

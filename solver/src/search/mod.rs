@@ -24,6 +24,8 @@ use crate::{Effort, Objective, Options, bounds, ilp};
 
 /// The work of one round at normal effort: so much in any case, and so much for each pod.
 const ROUND_WORK: (u64, u64) = (10_000_000, 300);
+/// A handful of pods has few arrangements to try.
+const MOST_WORK_PER_POD: u64 = 200_000;
 /// Placing a pod at all matters more than saving a node, so it gets this many times the work.
 const ADMISSION_FACTOR: u64 = 6;
 const ILP_WORK: u64 = 1_000_000_000;
@@ -89,7 +91,7 @@ impl<'a> Search<'_, 'a> {
 
     fn run(&mut self, stamina: Stamina, clock: &Budget) {
         let pods = self.context.problem.pending().len() as u64;
-        let mut work = stamina.scale * (ROUND_WORK.0 + ROUND_WORK.1 * pods);
+        let mut work = stamina.scale * (ROUND_WORK.0 + ROUND_WORK.1 * pods).min(MOST_WORK_PER_POD * pods);
         let mut idle = 0;
         for round in 0..stamina.rounds {
             if self.is_over(clock) || idle >= stamina.patience {

@@ -84,7 +84,7 @@ fn search(
     if extract.pieces.is_empty() || extract.nodes.is_empty() {
         return None;
     }
-    let mut layout = Layout::new(context.problem.level, &extract.shard, extract.pieces.clone(), seed, 0.0);
+    let mut layout = Layout::new(context.problem.level, &extract.shard, extract.pieces.clone(), seed, None);
     let price = |layout: &Layout| {
         let used = extract.prices.iter().enumerate().filter(|&(bin, _)| !layout.pieces_in(bin).is_empty());
         used.map(|(_, price)| price.map_or((0, 0), |price| (u128::from(price), 1)))

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::books::Books;
 
 use crate::model::{CardUse, PodId};
-use crate::problem::classes::ClassId;
+
 use crate::problem::{NONE, Problem};
 use crate::rules::cards::Held;
 use crate::tables::node_set::{NodeSet, nodes_in};

@@ -1,25 +1,15 @@
-//! An assignment of a shard's pods to bins that may be overloaded, and the search that repairs it.
-//!
-//! Overload is priced per bin and dimension. A step makes the relocation or swap that lowers the
-//! total price most; when there is none, the overload that remains gets dearer (the breakout method).
+//! An assignment of a shard's pods to bins that may be overloaded.
+
+mod homes;
+mod repair;
 
 use fastrand::Rng;
-use fearless_simd::{Level, dispatch, f32x8, prelude::*};
-use smallvec::SmallVec;
+use fearless_simd::Level;
 
+pub(crate) use self::homes::Homes;
+use self::homes::MOVE_PRICE;
 use super::{Company, LANES, Shard, with_dims};
 use crate::problem::NONE;
-use crate::search::Budget;
-
-/// A step compares a pod with at most this many others, so its cost does not grow with the shard.
-const WINDOW: usize = 1024;
-/// And tries at most this many of the bin's pods.
-const TRIES: usize = 6;
-
-const WEIGHT_GROWTH: f32 = 1.5;
-/// After this many raises for each bin, all weights fade: their logarithms shrink to this share.
-const RAISES_PER_BIN: usize = 3;
-const WEIGHT_KEPT: f32 = 0.7;
 
 /// One pod.
 #[derive(Clone, Copy, Debug)]
@@ -37,14 +27,6 @@ struct Bin {
     company: Company,
     price: f32,
     is_open: bool,
-}
-
-/// A swap with the piece in a slot, or a relocation if the slot stands for a bin.
-#[derive(Clone, Copy)]
-struct Move {
-    change: f32,
-    piece: u32,
-    slot: usize,
 }
 
 #[derive(Clone)]
@@ -69,8 +51,8 @@ pub(crate) struct Layout<'a> {
     rows: Vec<[f32; LANES]>,
     first_piece: usize,
     overloaded: Vec<u32>,
-    /// What it costs to take a piece from its home.
-    pub(crate) move_price: f32,
+    /// `None` if pieces have no homes.
+    pub(super) homes: Option<Homes>,
     /// Each piece moved since the last commit, and where it was then.
     journal: Vec<(u32, u32)>,
     is_journaled: Vec<bool>,
@@ -84,7 +66,7 @@ impl<'a> Layout<'a> {
         shard: &'a Shard<'a>,
         pieces: Vec<Piece>,
         seed: u64,
-        move_price: f32,
+        homes: Option<Homes>,
     ) -> Self {
         let (dims, first_piece) = (shard.dims.len(), shard.bins().next_multiple_of(LANES));
         let worth: Vec<f32> = (0..dims).map(|dim| 1.0 / shard.typical_room(dim)).collect();
@@ -130,7 +112,7 @@ impl<'a> Layout<'a> {
             rows,
             first_piece,
             overloaded: Vec::new(),
-            move_price,
+            homes,
             journal: Vec::new(),
             bumps: 0,
         };
@@ -184,31 +166,6 @@ impl<'a> Layout<'a> {
         self.refresh(bin);
     }
 
-    /// Sends pieces back to their home where it is open and has room. Returns the work done.
-    pub(crate) fn send_home(&mut self) -> u64 {
-        for piece in 0..self.pieces.len() as u32 {
-            let Piece { bin, home, .. } = self.pieces[piece as usize];
-            let has_room =
-                || self.size(piece).iter().zip(self.slack(home as usize)).all(|(size, slack)| size <= slack);
-            if bin != home
-                && home != NONE
-                && self.is_open(home as usize)
-                && has_room()
-                && self.admits(home as usize, piece, None)
-            {
-                self.put(piece, home);
-            }
-        }
-        3 * self.pieces.len() as u64
-    }
-
-    /// How many pieces are away from a home that is still open, and from one that is closed.
-    pub(crate) fn away_from_home(&self) -> (usize, usize) {
-        let away = self.pieces.iter().filter(|piece| piece.home != NONE && piece.home != piece.bin);
-        let displaced = away.clone().filter(|piece| self.is_open(piece.home as usize)).count();
-        (displaced, away.count() - displaced)
-    }
-
     /// Keeps what was done since the last commit.
     pub(crate) fn commit(&mut self) {
         self.journal.drain(..).for_each(|(piece, _)| self.is_journaled[piece as usize] = false);
@@ -259,9 +216,8 @@ impl<'a> Layout<'a> {
             if !self.bins[bin].is_open {
                 continue;
             }
-            let (mut excess, mut dot, mut length) = (0.0, 0.0, f32::MIN_POSITIVE);
+            let (excess, mut dot, mut length) = (self.excess(piece, bin), 0.0, f32::MIN_POSITIVE);
             for (dim, (&size, &slack)) in size.iter().zip(self.slack(bin)).enumerate() {
-                excess += (size - slack.max(0.0)).max(0.0) * self.weights[bin * self.dims + dim];
                 let free = slack.max(0.0) * self.emphasis[dim];
                 (dot, length) = (dot + free * size * self.emphasis[dim], length + free * free);
             }
@@ -273,133 +229,16 @@ impl<'a> Layout<'a> {
         best.map(|(_, bin)| self.put(piece, bin as u32)).is_some()
     }
 
+    /// The price of the overload that the piece would add to the bin.
+    #[inline]
+    fn excess(&self, piece: u32, bin: usize) -> f32 {
+        let amounts = self.size(piece).iter().zip(self.slack(bin)).zip(&self.weights[bin * self.dims..]);
+        amounts.map(|((size, slack), weight)| (size - slack.max(0.0)).max(0.0) * weight).sum()
+    }
+
     /// The work of one [`Self::insert`].
     pub(crate) fn insert_work(&self) -> u64 {
         (self.bins.len() * (2 + self.dims)) as u64
-    }
-
-    /// Searches until no bin is overloaded, or until `work` or the budget is spent.
-    pub(crate) fn repair(&mut self, budget: &mut Budget, work: u64) -> bool {
-        let dims = self.dims;
-        let stop = budget.left().saturating_sub(work);
-        let (bin_blocks, all_blocks) = (self.first_piece / LANES, self.rows.len() / (3 * dims + 1));
-        let window = (all_blocks - bin_blocks).min(WINDOW / LANES);
-        while !self.overloaded.is_empty() {
-            let bin = self.overloaded[self.rng.usize(..self.overloaded.len())] as usize;
-            let mut best = Move { change: -1e-4 * self.bins[bin].price, piece: NONE, slot: 0 };
-            let suspects = self.suspects(bin);
-            for &piece in &suspects {
-                let start = self.rng.usize(bin_blocks..=all_blocks - window);
-                for blocks in [0..bin_blocks, start..start + window] {
-                    self.scan(piece, blocks, &mut best);
-                }
-            }
-            let mut spent = (60 + suspects.len() * (bin_blocks + window) * (1 + dims)) as u64;
-            spent += if best.piece == NONE { self.raise_weights(bin) } else { self.apply(best, bin) };
-            if !budget.spend(spent) || budget.left() <= stop {
-                break;
-            }
-        }
-        self.overloaded.is_empty()
-    }
-
-    /// Forgets which overloads were stubborn.
-    pub(crate) fn relax_weights(&mut self, keep: f32) {
-        for bin in 0..self.bins.len() {
-            let weights = &mut self.weights[bin * self.dims..][..self.dims];
-            if weights != &self.worth[..] {
-                for (weight, &worth) in weights.iter_mut().zip(&self.worth) {
-                    *weight = (worth * (*weight / worth).powf(keep)).max(worth);
-                }
-                self.refresh(bin);
-            }
-        }
-    }
-
-    /// A few pieces of the bin, no two alike, that take some of what it lacks.
-    #[inline]
-    fn suspects(&mut self, bin: usize) -> SmallVec<[u32; TRIES]> {
-        let mut suspects = SmallVec::<[u32; TRIES]>::new();
-        let pieces = &self.bins[bin].pieces;
-        let (before, after) = pieces.split_at(self.rng.usize(..=pieces.len()));
-        for &piece in after.iter().chain(before) {
-            let is_alike =
-                |&other: &u32| self.pieces[other as usize].item == self.pieces[piece as usize].item;
-            let helps =
-                self.size(piece).iter().zip(self.slack(bin)).any(|(&size, &slack)| size > 0.0 && slack < 0.0);
-            if helps && !suspects.iter().any(is_alike) {
-                suspects.push(piece);
-                if suspects.len() == TRIES {
-                    break;
-                }
-            }
-        }
-        suspects
-    }
-
-    /// Improves on `best` by exchanging the piece with those in some blocks of slots.
-    fn scan(&mut self, piece: u32, mut blocks: std::ops::Range<usize>, best: &mut Move) {
-        let (dims, Piece { bin, home, .. }) = (self.dims, self.pieces[piece as usize]);
-        let (size, from) = (self.size(piece), bin as usize);
-        let own: SmallVec<[[f32; 3]; 12]> = (0..dims)
-            .map(|dim| {
-                [size[dim], self.slack[from * dims + dim] + size[dim], self.weights[from * dims + dim]]
-            })
-            .collect();
-        let base = if home == bin { self.move_price } else { 0.0 } - self.bins[from].price;
-        loop {
-            let (rows, limit) =
-                (&self.rows[blocks.start * (3 * dims + 1)..blocks.end * (3 * dims + 1)], best.change - base);
-            let found = dispatch!(self.level, simd => with_dims!(dims, dims => first_cheaper(simd, rows, &own[..dims], limit)));
-            let Some((skipped, changes)) = found else { return };
-            blocks.start += skipped + 1;
-            for (lane, change) in changes.into_iter().enumerate() {
-                let candidate =
-                    Move { change: change + base, piece, slot: (blocks.start - 1) * LANES + lane };
-                if candidate.change < best.change && self.is_allowed(candidate, from) {
-                    *best = candidate;
-                }
-            }
-        }
-    }
-
-    /// The target bin, and the piece that comes back from it.
-    #[inline]
-    fn target(&self, slot: usize) -> (usize, Option<u32>) {
-        match slot.checked_sub(self.first_piece) {
-            Some(other) => (self.pieces[other].bin as usize, Some(other as u32)),
-            None => (slot, None),
-        }
-    }
-
-    fn is_allowed(&mut self, candidate: Move, from: usize) -> bool {
-        let (to, other) = self.target(candidate.slot);
-        to != from
-            && self.admits(to, candidate.piece, other)
-            && other.is_none_or(|other| self.admits(from, other, Some(candidate.piece)))
-    }
-
-    fn apply(&mut self, chosen: Move, from: usize) -> u64 {
-        let (to, other) = self.target(chosen.slot);
-        self.relink(chosen.piece, to as u32);
-        other.map(|other| self.relink(other, from as u32));
-        self.refresh_counted(from) + self.refresh_counted(to)
-    }
-
-    fn raise_weights(&mut self, bin: usize) -> u64 {
-        let mut is_extreme = false;
-        for dim in (0..self.dims).filter(|dim| self.slack[bin * self.dims + dim] < 0.0) {
-            let weight = &mut self.weights[bin * self.dims + dim];
-            *weight *= WEIGHT_GROWTH;
-            is_extreme |= *weight > 1e12 * self.worth[dim];
-        }
-        self.bumps += 1;
-        if is_extreme || self.bumps >= RAISES_PER_BIN * self.bins.len() {
-            self.bumps = 0;
-            self.relax_weights(WEIGHT_KEPT);
-            return (self.pieces.len() * 4 * self.dims) as u64;
-        }
-        self.refresh_counted(bin)
     }
 
     /// Changes a piece's bin, and returns the old one. Both then need a refresh.
@@ -448,8 +287,8 @@ impl<'a> Layout<'a> {
         bin.price = slack.iter().zip(weights).map(|(slack, weight)| (-slack).max(0.0) * weight).sum();
         let empty_place = (at, if bin.is_open { bin.price } else { f32::NEG_INFINITY });
         let slots = bin.pieces.iter().map(|&piece| {
-            let is_home = self.move_price > 0.0 && self.pieces[piece as usize].home as usize == at;
-            (self.first_piece + piece as usize, bin.price - if is_home { self.move_price } else { 0.0 })
+            let is_home = self.homes.is_some() && self.pieces[piece as usize].home as usize == at;
+            (self.first_piece + piece as usize, bin.price - if is_home { MOVE_PRICE } else { 0.0 })
         });
         for (slot, credit) in slots.chain([empty_place]) {
             let (rows, lane) = (&mut self.rows[slot / LANES * stride..][..stride], slot % LANES);
@@ -465,28 +304,4 @@ impl<'a> Layout<'a> {
             _ => {}
         }
     }
-}
-
-/// The first block of slots with an exchange that changes the price by less than the limit, and
-/// the change for each of its slots. `own` has the size, room and weight of the piece that leaves.
-#[inline(always)]
-fn first_cheaper<S: Simd>(
-    simd: S,
-    rows: &[[f32; LANES]],
-    own: &[[f32; 3]],
-    limit: f32,
-) -> Option<(usize, [f32; LANES])> {
-    let zero = f32x8::splat(simd, 0.0);
-    for (at, rows) in rows.chunks_exact(3 * own.len() + 1).enumerate() {
-        let mut change = zero - f32x8::load_array_ref(simd, &rows[3 * own.len()]);
-        for (&[size, room, weight], theirs) in own.iter().zip(rows.chunks_exact(3)) {
-            let here = (f32x8::load_array_ref(simd, &theirs[0]) - room).max(zero) * weight;
-            let there = (f32x8::splat(simd, size) - f32x8::load_array_ref(simd, &theirs[1])).max(zero);
-            change += here + there * f32x8::load_array_ref(simd, &theirs[2]);
-        }
-        if change.simd_lt(limit).any_true() {
-            return Some((at, change.to_array()));
-        }
-    }
-    None
 }
