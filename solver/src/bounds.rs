@@ -11,7 +11,7 @@ use crate::tables::kernel::Columns;
 use crate::tables::node_set::nodes_in;
 
 /// Counting how many pods of a class fit scans the nodes, so only so many classes are counted.
-const NODE_VISITS: usize = 4_000_000;
+const NODE_VISITS: usize = 20_000_000;
 
 /// The pending pods that have a node, class by class.
 pub(crate) fn placed_lots(state: &State) -> Vec<Lot> {
@@ -139,9 +139,9 @@ fn fitting_alone(start: &Books, class: ClassId, wanted: usize, visits: &mut usiz
         && problem.ties.chain(class).is_some_and(is_alone);
     let mut count = 0u64;
     for (block, &word) in problem.reach(class).words().iter().enumerate() {
-        *visits += 8;
+        *visits += 1;
         for node in nodes_in(block, word & start.free.fitting(problem.level, block, &needs)) {
-            *visits += 1;
+            *visits += 4;
             let is_refused = start.choose_cards(class, node).is_none()
                 || (is_settled && start.chain_refusal(profile, node).is_some());
             count = count.saturating_add(if is_refused { 0 } else { start.copies(class, node) });

@@ -23,8 +23,6 @@ const LEAST_EVENNESS: f32 = 0.7;
 /// How many of a bin's last choices may be exchanged, if more than a negligible share is free.
 const EXCHANGES: usize = 4;
 const NEGLIGIBLE_WASTE: f32 = 0.003;
-/// Like bins get copies of one load, up to this share of what is left of any item in it.
-const COPIED_SHARE: f32 = 0.5;
 
 /// Some pods of one item in one bin.
 #[derive(Clone, Copy, Debug)]
@@ -243,11 +241,7 @@ impl<'a> Filler<'a> {
         self.taken.sort_unstable();
         self.taken.dedup_by(|later, kept| (later.0 == kept.0).then(|| kept.1 += later.1).is_some());
         self.taken.retain(|&(_, count)| count > 0);
-        let affordable = self
-            .taken
-            .iter()
-            .map(|&(item, count)| (self.left[item as usize] as f32 * COPIED_SHARE) as u32 / count)
-            .min();
+        let affordable = self.taken.iter().map(|&(item, count)| self.left[item as usize] / count).min();
         let is_alike = |&other: &usize| {
             shard.room(other) == shard.room(bin)
                 && shard.companies[other].is_empty()

@@ -185,10 +185,12 @@ fn after(state: &State) -> Cluster {
             (&problem.cluster.shape_of(id).requests, crate::problem::dims::usage_of(problem.cluster, id));
         for resource in [Amounts::CPU, Amounts::MEMORY] {
             let amount = requests.get(resource).max(usage.map_or(0, |usage| usage.get(resource)));
-            from.and_then(|node| cluster.nodes[node].usage.as_mut())
-                .map(|used| used.set(resource, used.get(resource).saturating_sub(amount)));
-            to.and_then(|node| cluster.nodes[node].usage.as_mut())
-                .map(|used| used.set(resource, used.get(resource) + amount));
+            if let Some(used) = from.and_then(|node| cluster.nodes[node].usage.as_mut()) {
+                used.set(resource, used.get(resource).saturating_sub(amount))
+            }
+            if let Some(used) = to.and_then(|node| cluster.nodes[node].usage.as_mut()) {
+                used.set(resource, used.get(resource) + amount)
+            }
         }
         let pod = &mut cluster.pods[id.index()];
         pod.node = to.map(crate::model::NodeId::new);

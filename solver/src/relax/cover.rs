@@ -230,10 +230,9 @@ impl Supply {
             match solved.flatten() {
                 Some(solved) => counts = solved,
                 None => {
-                    return (
-                        exact.max(self.price_of(&counts) * (1.0 - LP_TOLERANCE)),
-                        self.round(rows, &counts),
-                    );
+                    let dearest = self.kinds.iter().map(|kind| kind.price).fold(0.0, f64::max);
+                    let poured = self.price_of(&counts) * (1.0 - LP_TOLERANCE) - dearest * LP_TOLERANCE;
+                    return (exact.max(poured), self.round(rows, &counts));
                 }
             }
         }

@@ -195,7 +195,9 @@ pub(crate) fn enter(state: &mut State, changes: &[(PodId, Option<usize>)]) -> bo
     if !is_entered {
         changes.iter().rev().for_each(|&(pod, _)| drop(state.lift(pod)));
         for (&(pod, _), place) in changes.iter().zip(before) {
-            place.map(|(node, held)| state.set_down(pod, node, held));
+            if let Some((node, held)) = place {
+                state.set_down(pod, node, held)
+            }
         }
     }
     is_entered

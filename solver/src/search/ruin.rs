@@ -337,5 +337,7 @@ impl<'s, 'a> Ruin<'s, 'a> {
 fn note(aim: &Aim, state: &State, gain: &mut Gain, pod: PodId, sign: i8, added: Option<&mut Vec<PodId>>) {
     let class = state.problem.class_of(pod);
     gain.add(aim.tier(state.problem, class), aim.value(class).into(), 1, sign);
-    added.map(|added| added.push(pod));
+    if let Some(added) = added {
+        added.push(pod)
+    }
 }

@@ -41,7 +41,7 @@ fn burst(jobs: usize) -> Cluster {
     }
     for job in 0..jobs {
         let (name, cpu) = (format!("job{job}"), rng.u64(1..20) * 100);
-        let requests = [("cpu", cpu), ("memory", cpu * rng.u64(1..6) << 20)];
+        let requests = [("cpu", cpu), ("memory", (cpu * rng.u64(1..6)) << 20)];
         replicas(&mut cluster, 1 + rng.usize(..12_000 / jobs), &name, &requests, |spec| match job % 12 {
             0 => spec.node_selector = Selector::equals(ZONE, "z1"),
             1 => spec.pod_anti_affinity.push(term(app(&name), HOST)),

@@ -184,7 +184,7 @@ fn a_half_empty_cluster_comes_near_its_bound_with_few_extra_moves() {
         cluster.nodes[node].allocatable.set("pods", 110);
         for _ in 0..5 {
             let cpu = 100 * rng.u64(1..15);
-            let pod = cluster.pod("web", &[("cpu", cpu), ("memory", cpu * rng.u64(1..5) << 20)], |_| {});
+            let pod = cluster.pod("web", &[("cpu", cpu), ("memory", (cpu * rng.u64(1..5)) << 20)], |_| {});
             cluster.run(pod, node);
         }
     }

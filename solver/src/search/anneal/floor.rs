@@ -115,7 +115,9 @@ impl<'a> Floor<'a> {
         let mut floor =
             Self { hosts, reaches: masks.iter().map(reach).collect(), kinds, kind_of, seats, pods };
         for (guest, seat) in floor.seats.iter().enumerate() {
-            floor.hosts.get_mut(seat.host as usize).map(|host| host.guests.push(guest as u32));
+            if let Some(host) = floor.hosts.get_mut(seat.host as usize) {
+                host.guests.push(guest as u32)
+            }
         }
         floor
     }
@@ -166,7 +168,9 @@ impl<'a> Floor<'a> {
         if let Some(host) = self.hosts.get_mut(old.host as usize) {
             host.guests.iter().position(|&other| other == guest).map(|at| host.guests.swap_remove(at));
         }
-        self.hosts.get_mut(seat.host as usize).map(|host| host.guests.push(guest));
+        if let Some(host) = self.hosts.get_mut(seat.host as usize) {
+            host.guests.push(guest)
+        }
         self.count(guest, old, -1);
         self.count(guest, seat, 1);
     }

@@ -103,7 +103,9 @@ pub(super) fn anneal<'a>(context: &Context<'a>, state: &mut State<'a>, budget: &
     }
     places.iter().for_each(|&(pod, _)| drop(state.remove(pod)));
     for (pod, place) in places {
-        place.map(|(node, held)| state.place_on_cards(pod, node, held));
+        if let Some((node, held)) = place {
+            state.place_on_cards(pod, node, held)
+        }
     }
 }
 
