@@ -249,8 +249,11 @@ impl Supply {
         order.sort_by(|&a, &b| dearness(a).partial_cmp(&dearness(b)).unwrap_or(std::cmp::Ordering::Equal));
         let (mut counts, mut lacking) = (vec![0.0; self.kinds.len()], 1.0f64);
         for kind in order {
-            counts[kind] = (lacking.max(0.0) / row.shares[kind]).min(self.kinds[kind].nodes.len() as f64);
+            counts[kind] = (lacking / row.shares[kind]).min(self.kinds[kind].nodes.len() as f64);
             lacking -= counts[kind] * row.shares[kind];
+            if lacking < TOLERANCE {
+                break;
+            }
         }
         counts
     }
