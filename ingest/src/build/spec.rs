@@ -31,6 +31,9 @@ impl Draft<'_> {
         if let Some((key, seconds)) = self.meta.opt_out.clone() {
             (spec.opt_out, spec.opt_out_seconds) = (Some(key), seconds);
         }
+        if let (Some(node), Standing::Running) = (&self.meta.steered_to, self.standing) {
+            unsteer(&mut spec, node);
+        }
         spec.cards = self.cards(catalog);
         self.add_peer_rules(&mut spec);
         self.add_volumes(&mut spec, catalog);
@@ -170,6 +173,18 @@ pub(super) fn pin(spec: &mut PodSpec, node: &Text) {
     let anywhere = || model!(NodeSelector { terms: vec![NodeSelectorTerm::default()] });
     for term in &mut spec.node_affinity.get_or_insert_with(anywhere).terms {
         term.names.push(Requirement::new("metadata.name", Operator::In, [node.clone()]));
+    }
+}
+
+/// Undoes the pin that steering gave a pod. Its replacement would not have it, so it may move.
+fn unsteer(spec: &mut PodSpec, node: &Text) {
+    let Some(affinity) = &mut spec.node_affinity else { return };
+    let pin = Requirement::new("metadata.name", Operator::In, [node.clone()]);
+    if affinity.terms.iter().all(|term| term.names.last() == Some(&pin)) {
+        affinity.terms.iter_mut().for_each(|term| drop(term.names.pop()));
+        if affinity.terms == [NodeSelectorTerm::default()] {
+            spec.node_affinity = None;
+        }
     }
 }
 

@@ -188,3 +188,22 @@ fn a_mirror_follows_changes() {
     mirror.clear("Node");
     assert!(mirror.cluster().unwrap().nodes.is_empty());
 }
+
+#[test]
+fn steering_pins_a_pod_only_until_it_is_bound() {
+    let term = json!({ "matchFields": [{ "key": "metadata.name", "operator": "In", "values": ["n"] }] });
+    let required =
+        json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": [term] } });
+    let pinned = |name, annotations, node| {
+        let spec = json!({ "nodeName": node, "affinity": { "nodeAffinity": required } });
+        pod(name, json!({ "annotations": annotations }), spec)
+    };
+    let cluster = read(&[
+        &node("n"),
+        &pinned("bound", json!({ "stowage/node": "n" }), "n"),
+        &pinned("waiting", json!({ "stowage/node": "n" }), ""),
+        &pinned("by-its-owner", json!({}), "n"),
+    ]);
+    let is_pinned = |name| spec(&cluster, name).node_affinity.is_some();
+    assert_eq!(["bound", "waiting", "by-its-owner"].map(is_pinned), [false, true, true]);
+}

@@ -15,9 +15,10 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
 const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
+const STEERED_TO: &str = "stowage/node";
 
 pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(|key| {
-    [MIRROR, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT, SAFE_VOLUMES, PREFER_NO_EVICTION, EVICT]
+    [MIRROR, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT, SAFE_VOLUMES, PREFER_NO_EVICTION, EVICT, STEERED_TO]
         .contains(&key)
         || groups::is_annotation(key)
         || cards::is_annotation(key)
@@ -34,6 +35,8 @@ pub(crate) struct Meta {
     pub(crate) safe_to_evict: bool,
     /// Local volumes that may be lost.
     pub(crate) expendable_volumes: Vec<Text>,
+    /// The node that stowage narrowed its node affinity to.
+    pub(crate) steered_to: Option<Text>,
     pub(crate) group: GroupHints,
     pub(crate) cards: CardHints,
 }
@@ -55,6 +58,7 @@ impl PodPart for Meta {
             safe_to_evict: annotations.label(SAFE_TO_EVICT).str() == "true"
                 || annotations.label(EVICT).is_set(),
             expendable_volumes: context.split(annotations.label(SAFE_VOLUMES), ','),
+            steered_to: context.some_text(annotations.label(STEERED_TO)),
             group: groups::hints(metadata, context),
             cards: cards::hints(annotations, context),
         }
