@@ -9,7 +9,7 @@ from pathlib import Path
 
 from . import LabError
 from .admission import with_prerequisites
-from .binaries import ETCD, KUBERNETES, scheduler_version
+from .binaries import ETCD, KUBERNETES, program, scheduler_version
 from .cluster import Cluster, connect, is_up, restart_apiserver, shut_down
 from .feasible import feasible, format_answers, record
 from .loader import Loader
@@ -43,6 +43,7 @@ start a control plane that keeps running, and print its kubeconfig's path
 DIR receives the kubeconfig and the servers' logs. Stop it with `kube-lab down DIR`.""",
     "restart": "kill the API server in DIR, and start it again on the same port and data",
     "down": "stop the control plane that `up` started in DIR, and delete its data",
+    "which": "print the path of one of the lab's programs, such as kubectl",
     "load": """\
 create a snapshot's objects, with their statuses, in the control plane in DIR
 
@@ -124,6 +125,11 @@ def _down(args: argparse.Namespace) -> int:
     return 0
 
 
+def _which(args: argparse.Namespace) -> int:
+    print(program(str(args.program)))
+    return 0
+
+
 def _load(args: argparse.Namespace) -> int:
     items = with_prerequisites(read_snapshot(args.snapshot))
     print(f"{Loader(connect(args.dir), every_status=True).load(items)} objects loaded")
@@ -188,6 +194,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     command("restart", _restart, "dir")
     command("down", _down, "dir")
+    command("which", _which, "program")
     command("load", _load, "dir", "snapshot")
     command("feasible", _feasible, "snapshot")
     command("record", _record, "snapshot", "stem")
