@@ -1,8 +1,10 @@
 //! The list of commands. Each command's flags and help stand in its own module.
 
-use clap::{Parser, Subcommand};
+use std::path::Path;
 
-use crate::commands;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::{commands, live};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -29,6 +31,18 @@ pub(crate) struct Cli {
     pub(crate) verbose: bool,
 }
 
+impl Cli {
+    /// Parses the command line. kubectl runs its plugin as `kubectl-stowage`, which nobody types.
+    pub(crate) fn from_arguments() -> Self {
+        let program = std::env::args_os().next().unwrap_or_default();
+        let mut command = Self::command();
+        if Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-stowage") {
+            command = command.bin_name("kubectl stowage");
+        }
+        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+}
+
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     Plan(commands::plan::Args),
@@ -38,6 +52,8 @@ pub(crate) enum Command {
     Rebalance(commands::rebalance::Args),
     Report(commands::report::Args),
     Snapshot(commands::snapshot::Args),
+    Apply(live::apply::Args),
+    Run(live::run::Args),
     Bench(crate::bench::Args),
     Generate(commands::generate::Args),
     Completions(commands::reference::CompletionArgs),

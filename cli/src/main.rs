@@ -10,6 +10,7 @@ mod external;
 mod flags;
 mod formats;
 mod interrupt;
+mod live;
 mod output;
 mod progress;
 mod report;
@@ -21,15 +22,13 @@ mod wording;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use args::{Cli, Command};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    exit::code(run(Cli::parse()))
+    exit::code(run(Cli::from_arguments()))
 }
 
 fn run(cli: Cli) -> exit::Answer {
@@ -45,6 +44,8 @@ fn run(cli: Cli) -> exit::Answer {
         Command::Rebalance(args) => commands::rebalance::run(args),
         Command::Report(args) => commands::report::run(args),
         Command::Snapshot(args) => commands::snapshot::run(args),
+        Command::Apply(args) => live::apply::run(args),
+        Command::Run(args) => live::run::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Generate(args) => commands::generate::run(args),
         Command::Completions(args) => commands::reference::completions(args),

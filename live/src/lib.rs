@@ -1,1 +1,41 @@
 //! Reads a live Kubernetes cluster and carries out stowage plans.
+//!
+//! Open a [`Connection`], then [`read`](Connection::read) the cluster, [`review`](Connection::review)
+//! a plan and carry it out, or [`run`](Connection::run) as a near-line scheduler. Every call blocks, so
+//! make none from inside an async runtime.
+
+mod api;
+mod apply;
+mod connection;
+mod error;
+mod kinds;
+mod list;
+mod nearline;
+mod node;
+mod place;
+mod pod;
+mod reason;
+mod route;
+mod store;
+mod survey;
+mod usage;
+mod view;
+mod watch;
+
+pub use apply::{Action, Application, ApplyOptions, Report, State, Step};
+pub use connection::{Access, Connection};
+pub use error::Error;
+pub use nearline::RunOptions;
+pub use reason::{Reason, Voice};
+pub use usage::Usage;
+
+/// Pods with this `schedulerName` wait for stowage alone.
+const SCHEDULER: &str = "stowage";
+/// Pods with this scheduling gate are steered, and then left to their own scheduler.
+const GATE: &str = "stowage/plan";
+/// Keeps replacements off the nodes that pods are being moved from.
+const TAINT: &str = "stowage/moving";
+/// The pod annotation that names the node it was steered to.
+const STEERED_TO: &str = "stowage/node";
+/// The pod annotation that names the plan's entry for it, if that came from a manifest.
+const PLANNED_AS: &str = "stowage/planned-as";

@@ -8,6 +8,7 @@ use stowage_solver::Objective;
 
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, MoveFlags, OutputFlags, PriceFlags, SearchFlags};
+use crate::live::apply::ApplyFlags;
 use crate::solved::{self, Solved, Stats, solver_error};
 use crate::summary;
 
@@ -16,7 +17,8 @@ Examples:
   stowage rebalance cluster.json --max-moves 20 -o moves.json
   stowage rebalance cluster.json --drain node-7
   stowage rebalance cluster.json metrics.json --goal relieve --threshold memory=80%
-  stowage rebalance cluster.json my-job.yaml --goal make-room --preempt";
+  stowage rebalance cluster.json my-job.yaml --goal make-room --preempt
+  stowage rebalance --live --max-moves 20 --apply";
 
 const FORMATS: &[Format] = &[Format::Table, Format::Json, Format::Yaml, Format::Csv, Format::Html];
 
@@ -42,6 +44,11 @@ pub(crate) struct Args {
     guards: GuardFlags,
     #[command(flatten)]
     prices: PriceFlags,
+    /// Carry the plan out, as `stowage apply` would
+    #[arg(long, requires = "live", help_heading = "Apply")]
+    apply: bool,
+    #[command(flatten)]
+    manner: ApplyFlags,
 }
 
 pub(crate) fn run(args: Args) -> Answer {
@@ -50,6 +57,8 @@ pub(crate) fn run(args: Args) -> Answer {
     let stats = Stats::open(args.stats.as_deref(), files())?;
     let mut options = args.search.options(args.guards.guards());
     let mut wanted = args.moves.rebalance(options.objective, args.inputs.namespace.as_deref())?;
+
+    let connection = args.manner.prepare(args.apply, &args.inputs.cluster)?;
 
     let started = Instant::now();
     let mut cluster = ManuallyDrop::new(args.inputs.load()?);
@@ -70,5 +79,13 @@ pub(crate) fn run(args: Args) -> Answer {
     let solved = Solved { cluster, outcome, options: &options, goal, gang, added_nodes: Vec::new() };
     let write = solved.publish(&output, &interrupt, || summary::rebalance(&solved, &wanted))?;
     stats.write(read, outcome, write)?;
+    if let Some(connection) = &connection {
+        let plan = solved.draft().into_document();
+        if interrupt.happened()
+            || args.manner.follow_up(connection, &args.inputs.cluster, &plan, &output)? == Verdict::No
+        {
+            return Ok(Verdict::No);
+        }
+    }
     Ok(Verdict::no_if(args.require_all && !summary::reached(outcome, &wanted)))
 }

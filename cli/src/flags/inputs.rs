@@ -10,6 +10,7 @@ use stowage_ingest::{ReadOptions, Reader};
 use stowage_solver::model::{Amounts, Cluster};
 
 use crate::exit::usage;
+use crate::live::ClusterFlags;
 use crate::progress::Progress;
 use crate::text::{amount, count, number};
 use crate::{benchmark_files, console};
@@ -19,14 +20,19 @@ const STDIN: &str = "standard input";
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Inputs {
     /// Files, folders or `-`: dumps, manifests, metrics and snapshots, merged into one cluster
-    #[arg(value_name = "INPUT", required = true)]
+    #[arg(value_name = "INPUT", required_unless_present = "live")]
     pub(crate) paths: Vec<PathBuf>,
-    /// The namespace of manifests that name none [default: default]
+    /// The namespace of manifests that name none; with --live, also the only one whose pods are planned
     #[arg(short, long, value_name = "NAME", help_heading = "Input")]
     pub(crate) namespace: Option<String>,
     /// Treat each workload as a gang: all of its pods are placed, or none
     #[arg(long, help_heading = "Input")]
     pub(crate) gang: bool,
+    /// Read the cluster from its API server, and add any INPUT to it
+    #[arg(long, help_heading = "Live cluster")]
+    live: bool,
+    #[command(flatten)]
+    pub(crate) cluster: ClusterFlags,
 }
 
 impl Inputs {
@@ -56,7 +62,15 @@ impl Inputs {
         options.gang = self.gang;
         options.namespace = self.namespace.clone();
         options.progress = Some(Arc::new(move |so_far| bytes.store(so_far, Ordering::Relaxed)));
-        let mut reader = Reader::new(options);
+        let mut reader = if self.live {
+            let connection = self.cluster.connect()?;
+            options.namespace.get_or_insert_with(|| connection.namespace().to_owned());
+            connection.read(&options, self.namespace.as_deref(), self.cluster.usage())?
+        } else if self.cluster.are_given() {
+            return Err(usage("--kubeconfig, --context and --usage go with --live"));
+        } else {
+            Reader::new(options)
+        };
         Self::feed(&mut reader, &self.paths)?;
         Ok(reader)
     }

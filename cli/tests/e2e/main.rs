@@ -4,6 +4,8 @@ mod commands;
 mod failures;
 mod files;
 mod harness;
+#[cfg(unix)]
+mod live;
 mod manual;
 mod plan_format;
 mod rebalance;

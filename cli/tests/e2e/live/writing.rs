@@ -1,0 +1,147 @@
+//! `apply` and `run`, against a mock API server that misbehaves.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use super::mock::{Mock, refusal};
+use super::objects::*;
+use super::session::until;
+
+fn binding_all(names: &[&str]) -> Value {
+    plan(json!({"bindings": names.iter().map(|name| json!({"pod": name, "node": "n1"})).collect::<Vec<_>>()}))
+}
+
+#[test]
+fn a_binding_carries_the_uid_and_outlasts_rate_limits_and_server_errors() {
+    let mock = Mock::new(vec![node("n1", 4), pod("a", 1)], |request| {
+        let code = [429, 500, 503].get(request.repeats).filter(|_| request.path.ends_with("/binding"))?;
+        refusal(*code, "try again")
+    });
+    assert_eq!(mock.session.apply(&binding_all(&["a"]), 0), ["done"]);
+    let tries = mock.requests("/binding");
+    assert!(tries.len() == 4 && tries.iter().all(|request| request.body["metadata"]["uid"] == "a"));
+}
+
+#[test]
+fn a_conflict_is_judged_by_what_became_of_the_pod() {
+    let names = ["answer-lost", "raced", "recreated", "denied"];
+    let objects = [&[node("n1", 4)][..], &names.map(|name| pod(name, 1))].concat();
+    let mock = Mock::new(objects, |request| {
+        let now =
+            |name, uid, node| Some((200, with(on(node, pod(name, 1)), json!({"metadata": {"uid": uid}}))));
+        match request.path.strip_prefix(PODS)? {
+            "/answer-lost" => now("answer-lost", "answer-lost", "n1"),
+            "/raced" => now("raced", "raced", "n2"),
+            "/recreated" => now("recreated", "another", "n1"),
+            "/denied/binding" => refusal(403, "a webhook denied the request"),
+            _ => refusal(409, "conflict"),
+        }
+    });
+    assert_eq!(mock.session.apply(&binding_all(&names), 3), ["done", "elsewhere", "recreated", "refused"]);
+}
+
+#[test]
+fn requests_run_side_by_side_up_to_the_limit() {
+    let (in_flight, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let seen = most.clone();
+    let names = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    let mock = Mock::new([&[node("n1", 8)][..], &names.map(|name| pod(name, 1))].concat(), move |request| {
+        if request.path.ends_with("/binding") {
+            seen.fetch_max(in_flight.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
+            until("three requests at once", || seen.load(Ordering::SeqCst) >= 3);
+            in_flight.fetch_sub(1, Ordering::SeqCst);
+        }
+        None
+    });
+    mock.session.save("plan.json", &binding_all(&names));
+    mock.session.run("apply plan.json --yes --concurrency 3", 0);
+    assert_eq!(most.load(Ordering::SeqCst), 3);
+}
+
+#[test]
+fn a_gang_of_which_one_binding_would_be_refused_is_only_rehearsed() {
+    let objects = vec![node("n1", 4), in_gang(2, pod("a", 1)), in_gang(2, pod("b", 1))];
+    let mock =
+        Mock::new(objects, |request| refusal(403, "denied").filter(|_| request.path.ends_with("/b/binding")));
+    assert_eq!(mock.session.apply(&binding_all(&["a", "b"]), 3), ["gang", "refused"]);
+    assert!(mock.requests("/binding").iter().all(|request| request.query == "dryRun=All"));
+}
+
+#[test]
+fn bindings_that_a_kill_left_out_of_order_are_completed() {
+    let spread = |name| {
+        let rule = json!({"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule",
+                          "labelSelector": {"matchLabels": {"app": "web"}}});
+        with(
+            pod(name, 1),
+            json!({"metadata": {"labels": {"app": "web"}}, "spec": {"topologySpreadConstraints": [rule]}}),
+        )
+    };
+    let mock = Mock::new(
+        vec![node("n1", 4), node("n2", 4), spread("a"), spread("b"), on("n1", spread("c"))],
+        |_| None,
+    );
+    let bindings =
+        [("a", "n1"), ("b", "n2"), ("c", "n1")].map(|(pod, node)| json!({"pod": pod, "node": node}));
+    assert_eq!(mock.session.apply(&plan(json!({"bindings": bindings})), 0), ["done", "done", "already-done"]);
+}
+
+#[test]
+fn a_share_of_a_gpu_needs_the_pods_own_scheduler() {
+    let cards = json!({"hami.io/node-nvidia-register": "GPU-0,10,16000,100,NVIDIA-T4,0,true:"});
+    let gpu_node = with(
+        node("n1", 4),
+        json!({"metadata": {"annotations": cards}, "status": {"allocatable": {"nvidia.com/gpu": "10"}}}),
+    );
+    let sharing = |name| {
+        let mut pod = pod(name, 1);
+        pod["spec"]["containers"][0]["resources"]["limits"] =
+            json!({"nvidia.com/gpu": "1", "nvidia.com/gpumem": "2000"});
+        pod
+    };
+    let mock = Mock::new(vec![gpu_node, sharing("plain"), gated(sharing("gated"))], |_| None);
+    mock.session.run("plan --live --require-all -o plan.json", 0);
+    let mut fates = mock.session.apply(&mock.session.load("plan.json"), 3);
+    fates.sort();
+    assert_eq!(fates, ["done", "needs-scheduler"]);
+    assert!(mock.requests("/binding").is_empty());
+    assert_eq!(mock.requests("/pods/gated")[0].body["spec"]["schedulingGates"], json!([]));
+}
+
+#[test]
+fn run_counts_bindings_that_no_watch_confirms_and_lists_again_when_its_watch_is_lost() {
+    let mock = Mock::new(vec![node("n1", 4), ours(pod("a", 3))], |_| None);
+    let run = mock.session.start("run --listen 127.0.0.1:0 --window 10ms");
+    let bound = || {
+        let mut names: Vec<String> =
+            mock.requests("/binding").iter().map(|request| name_of(&request.body).into()).collect();
+        names.sort();
+        names
+    };
+    until("the first binding", || bound() == ["a"]);
+
+    let too_large = mock.add(ours(pod("b", 3)));
+    until("a watch", || mock.tell_pod_watch("ADDED", &too_large));
+    until("its event", || !mock.requests("/events").is_empty());
+
+    mock.add(ours(pod("c", 1)));
+    mock.tell_pod_watch(
+        "ERROR",
+        &json!({"kind": "Status", "code": 410, "message": "too old resource version"}),
+    );
+    until("the pod that only a list shows", || bound().contains(&"c".into()));
+    run.terminate().exits_with(0).said("lost the watch on pods");
+    assert_eq!(bound(), ["a", "c"]);
+}
+
+#[test]
+fn run_names_a_missing_permission_instead_of_idling() {
+    for resource in ["leases/stowage", "v1/nodes"] {
+        let mock = Mock::new(vec![], move |request| {
+            refusal(403, "is forbidden").filter(|_| request.path.ends_with(resource))
+        });
+        mock.session.run("run --listen 127.0.0.1:0", 1).said("is forbidden");
+    }
+}

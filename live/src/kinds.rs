@@ -1,0 +1,155 @@
+//! The kinds of object that placement reads, and what is lost without each.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::Error;
+use crate::api::Api;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Kind {
+    pub(crate) name: &'static str,
+    pub(crate) plural: &'static str,
+    group: &'static str,
+    /// The first that the server has is used.
+    versions: &'static [&'static str],
+    pub(crate) need: Need,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Need {
+    /// Without it the cluster would look emptier than it is.
+    Essential,
+    /// The kinds that share this effect are used together or not at all: devices without their
+    /// claims, say, would all look free.
+    Together(&'static str),
+    /// The effect of doing without it.
+    Alone(&'static str),
+}
+
+const VOLUMES: Need = Need::Together("pods with volume claims are neither placed nor moved");
+const DEVICES: Need = Need::Together("pods with device claims are neither placed nor moved");
+const GANGS: Need = Need::Alone("gangs that these objects define are not known, and may be split");
+const V1: &[&str] = &["v1"];
+const DRA: &[&str] = &["v1", "v1beta2", "v1beta1"];
+
+const fn kind(
+    name: &'static str,
+    plural: &'static str,
+    group: &'static str,
+    versions: &'static [&'static str],
+    need: Need,
+) -> Kind {
+    Kind { name, plural, group, versions, need }
+}
+
+/// In reading order. What offers room comes before what takes it, so that a node or device that
+/// appears meanwhile is missed rather than seen empty. Workloads are not read: their pods are.
+#[rustfmt::skip]
+static KINDS: &[Kind] = &[
+    kind("Node", "nodes", "", V1, Need::Essential),
+    kind("Namespace", "namespaces", "", V1, Need::Alone("affinity terms that select namespaces by label may be misjudged")),
+    kind("PriorityClass", "priorityclasses", "scheduling.k8s.io", V1, Need::Alone("manifests get no priority from their class")),
+    kind("RuntimeClass", "runtimeclasses", "node.k8s.io", V1, Need::Alone("manifests get no overhead or node rules from their class")),
+    kind("LimitRange", "limitranges", "", V1, Need::Alone("manifests get no default requests")),
+    kind("ResourceQuota", "resourcequotas", "", V1, Need::Alone("manifests are not checked against quotas")),
+    kind("DaemonSet", "daemonsets", "apps", V1, Need::Alone("no room is left for DaemonSets on nodes to be added")),
+    kind("PodDisruptionBudget", "poddisruptionbudgets", "policy", V1, Need::Alone("moves are planned without budgets, so evictions may be refused")),
+    kind("StorageClass", "storageclasses", "storage.k8s.io", V1, VOLUMES),
+    kind("CSIDriver", "csidrivers", "storage.k8s.io", V1, VOLUMES),
+    kind("CSINode", "csinodes", "storage.k8s.io", V1, VOLUMES),
+    kind("CSIStorageCapacity", "csistoragecapacities", "storage.k8s.io", V1, VOLUMES),
+    kind("PersistentVolume", "persistentvolumes", "", V1, VOLUMES),
+    kind("PersistentVolumeClaim", "persistentvolumeclaims", "", V1, VOLUMES),
+    kind("VolumeAttachment", "volumeattachments", "storage.k8s.io", V1, VOLUMES),
+    kind("DeviceClass", "deviceclasses", "resource.k8s.io", DRA, DEVICES),
+    kind("ResourceSlice", "resourceslices", "resource.k8s.io", DRA, DEVICES),
+    kind("ResourceClaimTemplate", "resourceclaimtemplates", "resource.k8s.io", DRA, DEVICES),
+    kind("ResourceClaim", "resourceclaims", "resource.k8s.io", DRA, DEVICES),
+    kind("PodGroup", "podgroups", "scheduling.x-k8s.io", &["v1alpha1"], GANGS),
+    kind("PodGroup", "podgroups", "scheduling.volcano.sh", &["v1beta1"], GANGS),
+    kind("PodGroup", "podgroups", "scheduling.run.ai", &["v2alpha2"], GANGS),
+    kind("PodGroup", "podgroups", "scheduling.k8s.io", &["v1beta1", "v1alpha3", "v1alpha2"], GANGS),
+    kind("Workload", "workloads", "scheduling.k8s.io", &["v1alpha1"], GANGS),
+    kind("Pod", "pods", "", V1, Need::Essential),
+];
+
+impl Kind {
+    /// Most clusters lack it, so that is not worth a warning.
+    pub(crate) fn is_add_on(&self) -> bool {
+        self.need == GANGS || self.need == DEVICES
+    }
+}
+
+/// A kind at the version that one server has.
+#[derive(Clone, Debug)]
+pub(crate) struct Collection {
+    pub(crate) kind: &'static Kind,
+    pub(crate) api_version: String,
+}
+
+impl Collection {
+    pub(crate) fn path(&self) -> String {
+        let root = if self.kind.group.is_empty() { "api" } else { "apis" };
+        format!("/{root}/{}/{}", self.api_version, self.kind.plural)
+    }
+
+    /// With the group, for a name that several groups use.
+    pub(crate) fn qualified_kind(&self) -> String {
+        let Kind { name, group, need, .. } = self.kind;
+        if *need == GANGS { format!("{name}.{group}") } else { (*name).to_owned() }
+    }
+
+    /// As RBAC and kubectl name it.
+    pub(crate) fn resource(&self) -> String {
+        [self.kind.plural, self.kind.group].join(".").trim_end_matches('.').to_owned()
+    }
+}
+
+#[derive(Deserialize)]
+struct Groups {
+    groups: Vec<Group>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    name: String,
+    versions: Vec<Version>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: String,
+}
+
+/// The kinds that the server has. Asking first matters: a kind that does not exist is answered
+/// with "forbidden" like one that does.
+pub(crate) async fn discover(api: &Api, server: &str) -> Result<Vec<Collection>, Error> {
+    // The first contact, so a wrong address should be said soon.
+    let api = api.hurried(Duration::from_secs(2), Duration::from_secs(30));
+    let served = match api.get_json::<Groups>("/apis").await {
+        Ok(served) => Some(served.groups),
+        Err(failure) if failure.code.is_none() || failure.is(401) => {
+            return Err(failure.during(format!("reach {server}")));
+        }
+        Err(_) => None,
+    };
+    let is_served = |name: &str, version: &str| {
+        let has = |group: &Group| group.name == name && group.versions.iter().any(|v| v.version == version);
+        name.is_empty() || served.as_ref().is_none_or(|groups| groups.iter().any(has))
+    };
+    let collection = |kind: &'static Kind| {
+        let version = kind.versions.iter().find(|version| is_served(kind.group, version))?;
+        let api_version = [kind.group, version].join("/").trim_start_matches('/').to_owned();
+        Some(Collection { kind, api_version })
+    };
+    Ok(KINDS.iter().filter_map(collection).collect())
+}
+
+/// Nodes, then pods.
+#[cfg(test)]
+pub(crate) fn essential() -> Vec<Collection> {
+    let kinds = KINDS.iter().filter(|kind| kind.need == Need::Essential);
+    kinds.map(|kind| Collection { kind, api_version: "v1".into() }).collect()
+}

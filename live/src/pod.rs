@@ -1,0 +1,350 @@
+//! What acting on a pod needs to know, beyond the solver's model of it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use stowage_solver::model::Text;
+
+use crate::api::escaped;
+use crate::list::{items, read};
+use crate::{Error, GATE, PLANNED_AS, SCHEDULER, STEERED_TO};
+
+/// A namespace and a name.
+pub(crate) type Key = (Text, Text);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LivePod {
+    pub(crate) key: Key,
+    pub(crate) uid: Text,
+    pub(crate) resource_version: String,
+    pub(crate) node: Option<Text>,
+    /// Where it was sent, while the API server does not show it there yet.
+    pub(crate) assumed: Option<Text>,
+    pub(crate) created: i64,
+    pub(crate) terminating: bool,
+    /// When its eviction or deletion was asked for, if that can still be told.
+    pub(crate) evicted_at: Option<i64>,
+    pub(crate) finished: bool,
+    pub(crate) ready: bool,
+    /// Its `schedulerName` is ours.
+    pub(crate) ours: bool,
+    pub(crate) gated: bool,
+    pub(crate) other_gates: bool,
+    /// It asks for a fraction of a GPU from KAI.
+    pub(crate) gpu_fraction: bool,
+    /// It asks for cards by the openb annotations.
+    pub(crate) gpu_annotations: bool,
+    pub(crate) steered_to: Option<Text>,
+    pub(crate) planned_as: Option<Text>,
+    /// The message of a false `PodScheduled` condition.
+    pub(crate) refusal: Option<String>,
+    /// A scheduler has tried it, and found no node.
+    pub(crate) unschedulable: bool,
+    pub(crate) generate_name: Option<String>,
+    /// The uid of its controller.
+    pub(crate) owner: Option<Text>,
+    pub(crate) lineage: Lineage,
+    /// The whole object, kept until it is bound.
+    pub(crate) json: Option<Box<RawValue>>,
+}
+
+/// Where in which workload a pod comes from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Lineage {
+    /// A pod has several if controllers make controllers: a Job's, and its JobSet's.
+    pub(crate) workloads: Vec<String>,
+    /// In lower case.
+    pub(crate) roles: Vec<String>,
+    pub(crate) index: Option<u32>,
+}
+
+const WORKLOAD_LABELS: &[&str] = &[
+    "jobset.sigs.k8s.io/jobset-name",
+    "leaderworkerset.sigs.k8s.io/name",
+    "training.kubeflow.org/job-name",
+    "ray.io/cluster",
+    "ray.io/originated-from-cr-name",
+    "sparkoperator.k8s.io/app-name",
+    "volcano.sh/job-name",
+    "scaledjob.keda.sh/name",
+    "deploymentconfig",
+];
+const ROLE_LABELS: &[&str] = &[
+    "jobset.sigs.k8s.io/replicatedjob-name",
+    "training.kubeflow.org/replica-type",
+    "training.kubeflow.org/job-role",
+    "ray.io/group",
+    "ray.io/node-type",
+    "spark-role",
+    "volcano.sh/task-spec",
+];
+const INDEX_KEYS: &[&str] = &[
+    "batch.kubernetes.io/job-completion-index",
+    "apps.kubernetes.io/pod-index",
+    "training.kubeflow.org/replica-index",
+    "volcano.sh/task-index",
+];
+
+type Strings<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Metadata<'a> {
+    namespace: Text,
+    name: Text,
+    uid: Text,
+    resource_version: String,
+    generate_name: Option<String>,
+    creation_timestamp: Option<String>,
+    deletion_timestamp: Option<String>,
+    deletion_grace_period_seconds: Option<i64>,
+    #[serde(borrow)]
+    labels: Strings<'a>,
+    #[serde(borrow)]
+    annotations: Strings<'a>,
+    owner_references: Vec<Owner>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Owner {
+    kind: String,
+    name: String,
+    uid: Text,
+    controller: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    node_name: Option<Text>,
+    scheduler_name: String,
+    scheduling_gates: Vec<Gate>,
+}
+
+#[derive(Deserialize)]
+struct Gate {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: String,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Condition {
+    last_transition_time: Option<String>,
+    r#type: String,
+    status: String,
+    reason: String,
+    message: String,
+}
+
+impl LivePod {
+    pub(crate) fn parse(json: &RawValue) -> Result<Self, Error> {
+        let Wire { metadata, spec, status } = read(json.get().as_bytes())?;
+        let condition =
+            |name, value| status.conditions.iter().find(|c| c.r#type == name && c.status == value);
+        let annotation = |key: &str| metadata.annotations.get(key).map(|value| Text::from(&**value));
+        let seconds = |time: &String| time.parse::<Timestamp>().map_or(0, Timestamp::as_second);
+        // Cutting the grace period to nothing moves the deletion's own time.
+        let grace = metadata.deletion_grace_period_seconds.filter(|&grace| grace > 0);
+        let deleted_at = metadata
+            .deletion_timestamp
+            .as_ref()
+            .zip(grace)
+            .map(|(at, grace)| seconds(at).saturating_sub(grace));
+        let disrupted_at =
+            condition("DisruptionTarget", "True").and_then(|c| c.last_transition_time.as_ref());
+        let owner = metadata.owner_references.iter().find(|owner| owner.controller);
+        let node = spec.node_name.filter(|name| !name.is_empty());
+        Ok(Self {
+            assumed: None,
+            created: metadata.creation_timestamp.as_ref().map_or(0, seconds),
+            terminating: metadata.deletion_timestamp.is_some(),
+            evicted_at: disrupted_at.map(seconds).or(deleted_at),
+            finished: matches!(&*status.phase, "Succeeded" | "Failed"),
+            ready: condition("Ready", "True").is_some(),
+            ours: spec.scheduler_name == SCHEDULER,
+            gated: spec.scheduling_gates.iter().any(|gate| gate.name == GATE),
+            other_gates: spec.scheduling_gates.iter().any(|gate| gate.name != GATE),
+            gpu_fraction: annotation("gpu-fraction").or_else(|| annotation("gpu-memory")).is_some(),
+            gpu_annotations: annotation("alibabacloud.com/gpu-count").is_some(),
+            steered_to: annotation(STEERED_TO),
+            planned_as: annotation(PLANNED_AS),
+            refusal: condition("PodScheduled", "False").map(|condition| condition.message.clone()),
+            unschedulable: condition("PodScheduled", "False").is_some_and(|c| c.reason == "Unschedulable"),
+            owner: owner.map(|owner| owner.uid.clone()),
+            lineage: lineage(&metadata, owner),
+            json: node.is_none().then(|| json.to_owned()),
+            node,
+            key: (metadata.namespace, metadata.name),
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            generate_name: metadata.generate_name,
+        })
+    }
+
+    pub(crate) fn path(&self) -> String {
+        format!("/api/v1/namespaces/{}/pods/{}", escaped(&self.key.0), escaped(&self.key.1))
+    }
+
+    /// The node that it is on, or on its way to.
+    pub(crate) fn place(&self) -> Option<&Text> {
+        self.node.as_ref().or(self.assumed.as_ref())
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        !self.terminating && !self.finished
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.is_alive() && self.place().is_none()
+    }
+
+    /// Whether a replacement would wait for us, as this one did.
+    pub(crate) fn can_be_steered(&self) -> bool {
+        self.ours || self.steered_to.is_some()
+    }
+
+    /// The node that its own scheduler has been left to bind it to.
+    pub(crate) fn handed_over_to(&self) -> Option<&Text> {
+        self.steered_to.as_ref().filter(|_| !self.gated && !self.ours)
+    }
+}
+
+fn lineage(metadata: &Metadata, owner: Option<&Owner>) -> Lineage {
+    let value =
+        |key: &&str| metadata.labels.get(*key).or_else(|| metadata.annotations.get(*key)).map(|v| &**v);
+    let mut workloads: Vec<&str> = WORKLOAD_LABELS.iter().filter_map(value).collect();
+    let mut roles: Vec<String> = ROLE_LABELS.iter().filter_map(value).map(str::to_lowercase).collect();
+    let mut index = INDEX_KEYS.iter().find_map(value).and_then(|index| index.parse().ok());
+    match owner {
+        Some(owner) => {
+            workloads.push(&owner.name);
+            // Controllers name what they make after themselves, with a hash or a time.
+            if let Some((maker, suffix)) = owner.name.rsplit_once('-') {
+                let hashed = value(&"pod-template-hash") == Some(suffix);
+                let timed = suffix.len() >= 8 && suffix.bytes().all(|byte| byte.is_ascii_digit());
+                if hashed || (timed && owner.kind == "Job") {
+                    workloads.push(maker);
+                }
+            }
+        }
+        None => workloads.extend(metadata.generate_name.as_deref().map(|name| name.trim_end_matches('-'))),
+    }
+    if let Some((job, _)) = value(&"ray.io/cluster").and_then(|name| name.rsplit_once('-')) {
+        workloads.push(job.trim_end_matches("-raycluster"));
+    }
+    if let Some(worker) = value(&"leaderworkerset.sigs.k8s.io/worker-index") {
+        roles.push(if worker == "0" { "leader" } else { "worker" }.into());
+    }
+    // These count within one Job or group, and a plan counts across them.
+    if ["jobset.sigs.k8s.io/job-index", "leaderworkerset.sigs.k8s.io/group-index"]
+        .iter()
+        .any(|key| value(key).is_some())
+    {
+        index = None;
+    }
+    workloads.sort_unstable();
+    workloads.dedup();
+    roles.sort_unstable();
+    roles.dedup();
+    Lineage { workloads: workloads.into_iter().map(str::to_owned).collect(), roles, index }
+}
+
+pub(crate) fn list_of<'a>(pods: impl Iterator<Item = &'a str>) -> Vec<u8> {
+    format!(r#"{{"kind":"PodList","apiVersion":"v1","items":[{}]}}"#, pods.collect::<Vec<_>>().join(","))
+        .into()
+}
+
+/// The pod as it will be once it is bound.
+pub(crate) fn on_node(mut pod: Value, node: &str) -> String {
+    pod["spec"]["nodeName"] = node.into();
+    pod["spec"]["schedulingGates"] = Value::Array(Vec::new());
+    pod.to_string()
+}
+
+/// A page of pods without those that wait in other namespaces. Those that are steered hold their room.
+pub(crate) fn pending_only_in(namespace: &str, page: &[u8]) -> Result<Vec<u8>, Error> {
+    let mut kept = Vec::new();
+    for json in items::<&RawValue>(page)? {
+        let pod = LivePod::parse(json)?;
+        if pod.node.is_some() || &*pod.key.0 == namespace {
+            kept.push(Cow::from(json.get()));
+        } else if let Some(node) = pod.handed_over_to() {
+            kept.push(on_node(read(json.get().as_bytes())?, node).into());
+        }
+    }
+    Ok(list_of(kept.iter().map(|json| &**json)))
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    pub(crate) fn parsed(pod: &Value) -> LivePod {
+        LivePod::parse(&serde_json::value::to_raw_value(pod).unwrap()).unwrap()
+    }
+
+    fn lineage_of(kind: &str, owner: &str, labels: Value) -> Lineage {
+        let owners = [json!({"kind": kind, "name": owner, "controller": true})];
+        parsed(&json!({"metadata": {"ownerReferences": owners, "labels": labels}})).lineage
+    }
+
+    #[test]
+    fn a_pod_belongs_to_its_controller_and_to_what_made_that() {
+        let deployed = lineage_of("ReplicaSet", "web-7d9f", json!({"pod-template-hash": "7d9f"}));
+        assert_eq!(deployed.workloads, ["web", "web-7d9f"]);
+        assert_eq!(
+            lineage_of("Job", "nightly-29970000", json!({})).workloads,
+            ["nightly", "nightly-29970000"]
+        );
+        assert_eq!(lineage_of("Job", "train-2", json!({})).workloads, ["train-2"]);
+    }
+
+    #[test]
+    fn an_index_counts_only_if_it_spans_the_role() {
+        let indexed = json!({"batch.kubernetes.io/job-completion-index": "3"});
+        assert_eq!(lineage_of("Job", "train", indexed.clone()).index, Some(3));
+        let mut in_set = indexed;
+        in_set["jobset.sigs.k8s.io/job-index"] = "1".into();
+        in_set["jobset.sigs.k8s.io/replicatedjob-name"] = "Workers".into();
+        let lineage = lineage_of("Job", "set-workers-1", in_set);
+        assert_eq!((lineage.index, lineage.roles), (None, vec!["workers".to_owned()]));
+    }
+
+    #[test]
+    fn a_deletion_dates_from_when_it_was_asked_for() {
+        let metadata = json!({"deletionTimestamp": "1970-01-01T00:01:40Z", "deletionGracePeriodSeconds": 30});
+        assert_eq!(parsed(&json!({"metadata": metadata})).evicted_at, Some(70));
+        let cut_short = json!({"deletionTimestamp": "1970-01-01T00:01:40Z", "deletionGracePeriodSeconds": 0});
+        assert_eq!(parsed(&json!({"metadata": cut_short})).evicted_at, None);
+        let evicted = [
+            json!({"type": "DisruptionTarget", "status": "True", "lastTransitionTime": "1970-01-01T00:01:00Z"}),
+        ];
+        assert_eq!(
+            parsed(&json!({"metadata": cut_short, "status": {"conditions": evicted}})).evicted_at,
+            Some(60)
+        );
+    }
+}
