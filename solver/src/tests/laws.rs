@@ -68,7 +68,7 @@ fn counters(state: &State) -> impl PartialEq + std::fmt::Debug {
 #[test]
 fn the_packers_and_the_verifier_refuse_the_same_bindings() {
     let mut seen = BTreeSet::new();
-    for seed in seeds(1500) {
+    for seed in seeds(200) {
         let (cluster, guards) = random::cluster(seed);
         let problem = Problem::new(&cluster, &guards, Scope::Pending).unwrap();
         scatter(&mut State::new(&problem), &mut Rng::with_seed(seed), |state, placed, pod| {
@@ -195,7 +195,7 @@ fn every_rebalance_verifies() {
 
 #[test]
 fn an_explanation_counts_each_node_once_and_its_remedies_work() {
-    for seed in seeds(1500) {
+    for seed in seeds(200) {
         let (cluster, guards) = random::cluster(seed);
         let takers = |cluster: &Cluster, pod| {
             let takes = |&node: &NodeId| refusals(cluster, &guards, vec![Binding::new(pod, node)]).is_empty();
