@@ -5,7 +5,7 @@ use stowage_solver::Plan;
 use stowage_solver::model::{Amounts, Card, CardShare, Cluster, Node, NodeId, PodId, ShapeId};
 
 /// The row for GPUs that are tracked card by card, in thousandths of a card.
-pub(crate) const CARDS: &str = "gpu cards";
+pub(crate) const CARDS: &str = stowage_solver::Shortfall::CARD_SHARE;
 pub(crate) const WHOLE_CARD: u64 = 1000;
 
 /// One resource over the whole cluster.

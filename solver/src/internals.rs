@@ -18,7 +18,7 @@ impl<'a> Tables<'a> {
     /// Constructs a placement, and returns how many nodes it uses.
     pub fn pack(&self) -> usize {
         let aim = Aim::new(&self.0, &Options::default());
-        pack::construct(&Context::new(&self.0, &aim)).books.nodes_used
+        pack::construct(&Context::new(&self.0, &aim)).0.books.nodes_used
     }
 
     /// Tests every pending class against every node, and returns a checksum of the answers.

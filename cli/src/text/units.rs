@@ -33,7 +33,7 @@ pub(crate) enum Unit {
 pub(crate) fn unit_of(resource: &str) -> Unit {
     match resource.trim_start_matches("requests.").trim_start_matches("limits.") {
         Amounts::CPU => Unit::Millicores,
-        CARDS | Shortfall::CARD_SHARE => Unit::Thousandths,
+        CARDS => Unit::Thousandths,
         Amounts::MEMORY | Shortfall::CARD_MEMORY => Unit::Bytes,
         other if other.ends_with("storage") || other.starts_with("hugepages-") => Unit::Bytes,
         _ => Unit::Whole,
