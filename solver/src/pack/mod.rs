@@ -52,15 +52,16 @@ impl<'a> Context<'a> {
 
 /// Whether pods are packed in dense shards where their rules allow it, or all one at a time.
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
-    Dense,
+enum Way<'a> {
+    /// The classes listed, in ascending order, go first and one at a time.
+    Dense(&'a [ClassId]),
     Singly,
 }
 
 /// Also says whether every pending pod has a node.
 pub(crate) fn construct<'a>(context: &Context<'a>) -> (State<'a>, bool) {
     let Context { problem, aim, .. } = *context;
-    let build = |way, by_tier: bool| {
+    let build = |way: Way, by_tier: bool| {
         let mut state = State::new(problem);
         for tier in (0..if by_tier { aim.tiers } else { 1 }).map(|tier| by_tier.then_some(tier)) {
             let is_due = |lot: &Lot| {
@@ -71,7 +72,7 @@ pub(crate) fn construct<'a>(context: &Context<'a>) -> (State<'a>, bool) {
         }
         state
     };
-    let first = if aim.objective == Objective::Spread { Way::Singly } else { Way::Dense };
+    let first = if aim.objective == Objective::Spread { Way::Singly } else { Way::Dense(&[]) };
     let mut best = build(first, false);
     if best.placed() < problem.pending().len()
         && best.placed()
@@ -80,8 +81,15 @@ pub(crate) fn construct<'a>(context: &Context<'a>) -> (State<'a>, bool) {
                 .map(|lot| lot.count as usize)
                 .sum()
     {
+        // A few pods left over have usually lost their nodes to others, and get them by going first.
+        let is_left = |&class: &ClassId| {
+            problem.pending_of(class).iter().any(|&pod| best.node_of(pod).is_none())
+                && context.is_hopeful(class)
+        };
+        let are_few_left = best.placed() * 10 >= problem.pending().len() * 9;
+        let left: Vec<ClassId> = problem.pending_classes().filter(|_| are_few_left).filter(is_left).collect();
         let others = [
-            (aim.tiers > 1 || first == Way::Singly).then_some(Way::Dense),
+            (aim.tiers > 1 || first == Way::Singly || !left.is_empty()).then_some(Way::Dense(&left)),
             (problem.pending().len() <= FEW_PODS).then_some(Way::Singly),
         ];
         for other in others.into_iter().flatten().map(|way| build(way, true)) {
@@ -124,14 +132,15 @@ fn pack_batch(context: &Context, state: &mut State, lots: impl Iterator<Item = L
             _ => {
                 last.insert((
                     (profile, extras),
-                    way == Way::Dense
+                    way != Way::Singly
                         && problem.profile(lot.class).gang.is_none()
                         && is_dense(problem, lot.class),
                 ))
                 .1
             }
         };
-        match (is_dense, problem.ties.chain(lot.class)) {
+        let goes_first = matches!(way, Way::Dense(first) if first.binary_search(&lot.class).is_ok());
+        match (is_dense && !goes_first, problem.ties.chain(lot.class)) {
             (true, None) => dense.push(lot),
             (true, Some(_)) if let Some(limit) = zoned::only_rule(problem, lot.class) => {
                 dense.extend(zoned.split(state, &mut reaches, lot, limit));

@@ -26,8 +26,9 @@ pub(crate) struct Placer<'a> {
     tightness: Vec<f32>,
     /// By block and dimension, at least as much as any of its nodes has free.
     most_free: Vec<i64>,
-    /// The block where the last search for a lightly loaded node ended.
+    /// The block where the next search starts. Packing starts from the first for each new class.
     cursor: usize,
+    last_class: Option<ClassId>,
     /// Work done that nobody has been charged for yet.
     pub(crate) work: u64,
 }
@@ -42,6 +43,7 @@ impl<'a> Placer<'a> {
             tightness: pressure.iter().map(|pressure| (pressure / highest).max(0.02) as f32).collect(),
             most_free: vec![i64::MAX; nodes.div_ceil(BLOCK) * pressure.len()],
             cursor: 0,
+            last_class: None,
             work: 0,
         }
     }
@@ -67,6 +69,7 @@ impl<'a> Placer<'a> {
     /// Must be told of every node that gains room other than through [`Self::remove`].
     pub(crate) fn room_grew(&mut self, node: usize) {
         let dims = self.tightness.len();
+        self.last_class = None;
         self.most_free[node / BLOCK * dims..][..dims].fill(i64::MAX);
     }
 
@@ -96,8 +99,11 @@ impl<'a> Placer<'a> {
         let (needs, blocks) = (problem.needs(class), sets[0].len());
         let node_work = if problem.classes[class as usize].extras == 0 { 30 } else { 200 };
         let spreads = self.aim.objective == Objective::Spread;
+        if self.last_class.replace(class) != Some(class) && !spreads {
+            self.cursor = 0;
+        }
         for wants_open in [true, false] {
-            let (mut best, mut seen) = (None::<(f32, usize)>, 0);
+            let (mut best, mut seen, mut first) = (None::<(f32, usize)>, 0, None);
             for block in (self.cursor..blocks).chain(0..self.cursor) {
                 let open = if spreads { u64::MAX } else { self.open.words()[block] };
                 let allowed =
@@ -118,9 +124,14 @@ impl<'a> Placer<'a> {
                         };
                     best = best.filter(|&(least, _)| least <= badness).or(Some((badness, node)));
                     seen += 1;
+                    first.get_or_insert(block);
                 }
                 if seen >= CANDIDATES {
-                    self.cursor = if spreads { (block + 1) % blocks } else { 0 };
+                    self.cursor = if spreads {
+                        (block + 1) % blocks
+                    } else {
+                        first.filter(|_| wants_open).unwrap_or(0)
+                    };
                     break;
                 }
             }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::mover::Mover;
 use super::usher::Usher;
@@ -32,28 +33,32 @@ pub(super) fn greedily(scene: &Scene, most_moves: usize) -> Destinations {
     candidates.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut spare =
         NodeSet::of(problem.nodes(), (0..problem.nodes()).filter(|&node| !mover.targets.contains(node)));
-    let (mut moves, mut stubborn) = (0, Vec::new());
+    let (mut moved, mut stubborn) = (FxHashSet::default(), Vec::new());
     let mut attempt = |mover: &mut Mover, nodes: &[usize], spare: Option<&mut NodeSet>| {
-        let (start, before) = (mover.steps.len(), (aim.cost(&mover.state), mover.state.books.nodes_used));
+        let (start, before) = (mover.steps.len(), mover.state.books.nodes_used);
         nodes.iter().for_each(|&node| mover.targets.remove(node));
         spare.as_ref().inspect(|spare| mover.targets.unite(spare));
         let is_empty = nodes.iter().all(|&node| empty(mover, node, 3));
         spare.as_ref().inspect(|spare| mover.targets.subtract(spare));
-        let first_moves = mover.steps[start..].iter().filter(|step| {
-            mover.steps[..start].iter().all(|old| most_moves == usize::MAX || old.pod != step.pod)
-        });
-        let total = moves + first_moves.count();
+        let fresh: FxHashSet<PodId> =
+            mover.steps[start..].iter().map(|step| step.pod).filter(|pod| !moved.contains(pod)).collect();
+        let is_spare = |&node: &usize| spare.as_ref().is_some_and(|spare| spare.contains(node));
+        let opened: FxHashSet<usize> =
+            mover.steps[start..].iter().filter_map(|step| step.to).filter(is_spare).collect();
+        let price = |nodes: &mut dyn Iterator<Item = &usize>| {
+            nodes.map(|&node| u128::from(aim.price(node))).sum::<u128>()
+        };
         let is_gain = is_empty
-            && total <= most_moves
-            && (aim.cost(&mover.state), mover.state.books.nodes_used) < before;
+            && moved.len() + fresh.len() <= most_moves
+            && (price(&mut opened.iter()), mover.state.books.nodes_used) < (price(&mut nodes.iter()), before);
         if !is_gain {
             mover.undo(start);
             nodes.iter().for_each(|&node| mover.targets.insert(node));
             return false;
         }
-        moves = total;
+        moved.extend(fresh);
         if let Some(spare) = spare {
-            for node in mover.steps[start..].iter().filter_map(|step| step.to) {
+            for node in opened {
                 spare.remove(node);
                 mover.targets.insert(node);
             }

@@ -16,6 +16,8 @@ const DEPTH: usize = 3;
 /// How many nodes are looked at for one pod, and how many of the sets of pods on them are tried.
 const NODES: usize = 256;
 const CLEARANCES: usize = 48;
+/// With less patience than this, far fewer nodes are looked at.
+const HASTY: usize = 32;
 
 type Pods = SmallVec<[PodId; 4]>;
 
@@ -155,13 +157,17 @@ impl<'m, 'a> Usher<'m, 'a> {
                 (amount as f64 - state.books.free.get(node, dim) as f64).max(0.0) / amount.max(1) as f64
             })
         };
-        let mut nodes: Vec<(u64, usize)> = problem
-            .reach(class)
-            .iter()
+        // A hasty search looks only at the nodes that follow the pod's own, so it does not grow with the cluster.
+        let (looked_at, wanted) =
+            if self.patience < HASTY { (NODES, NODES / 16) } else { (usize::MAX, NODES) };
+        let (own, reach) = (state.node_of(pod).unwrap_or(0), problem.reach(class));
+        let targets = (own..problem.nodes())
+            .chain(0..own)
+            .filter(|&node| reach.contains(node))
             .filter(is_target)
-            .map(|node| (lack(node).sum::<f64>().to_bits(), node))
-            .collect();
-        let wanted = if self.patience < 32 { 16 } else { NODES };
+            .take(looked_at);
+        let mut nodes: Vec<(u64, usize)> =
+            targets.map(|node| (lack(node).sum::<f64>().to_bits(), node)).collect();
         if nodes.len() > wanted && self.evicts_below.is_none() {
             nodes.select_nth_unstable(wanted);
             nodes.truncate(wanted);
