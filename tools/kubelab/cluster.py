@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,6 +45,7 @@ CONTROLLERS = (
 )
 
 _APISERVER = "kube-apiserver"
+_PORT_WAIT_SECONDS = 120
 _STATE_FILE = "kube-lab.json"
 
 
@@ -203,10 +205,20 @@ def restart_apiserver(home: Path) -> None:
     pid, started = state["processes"][_APISERVER]
     if started is not None:
         process.kill(pid, started)
-    server = Server(_APISERVER, state["apiserver_args"], home, detach=True, measured=False)
-    state["processes"][_APISERVER] = [server.pid, process.start_time(server.pid)]
-    _write_private(home / _STATE_FILE, json.dumps(state))
-    server.wait_for(api.is_ready, "the API server")
+    # The port stays taken until the old server's last thread is gone, and a client that is
+    # reconnecting can hold it for a moment too.
+    deadline = time.monotonic() + _PORT_WAIT_SECONDS
+    while True:
+        server = Server(_APISERVER, state["apiserver_args"], home, detach=True, measured=False)
+        state["processes"][_APISERVER] = [server.pid, process.start_time(server.pid)]
+        _write_private(home / _STATE_FILE, json.dumps(state))
+        try:
+            server.wait_for(api.is_ready, "the API server")
+            return
+        except LabError as error:
+            if "address already in use" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
 
 
 def shut_down(home: Path) -> None:
