@@ -121,11 +121,11 @@ impl<'a> Search<'_, 'a> {
     fn admit(&mut self, budget: &Budget, round: usize) {
         let (context, before) = (self.context, bounds::placed_lots(self.state));
         if round == 0 && anneal::applies(context, self.state) {
-            // One slow cooling beats many quick ones, so against the clock it gets nearly all the time.
+            // Annealing gains most at first, and ruin and recreate goes on from where it stalls.
             let work = if self.is_timed { u64::MAX } else { budget.left() * 4 };
             let work = work.min(context.problem.pending().len() as u64 * 20_000_000);
             let mut state = self.state.clone();
-            anneal::anneal(context, &mut state, &budget.with_time_share(0.95).with_work(work), &mut self.rng);
+            anneal::anneal(context, &mut state, &budget.with_time_share(0.1).with_work(work), &mut self.rng);
             pack::top_up(context, &mut state);
             self.keep_best([state]);
         }
