@@ -62,10 +62,16 @@ fn tables(criterion: &mut Criterion) {
 fn kernel(criterion: &mut Criterion) {
     let cluster = burst(5000, |_| {}).to_cluster();
     let tables = compile(&cluster);
-    assert_eq!(tables.scan_vector(), tables.scan_scalar());
     let mut group = criterion.benchmark_group("kernel");
-    group.bench_function("vector", |bencher| bencher.iter(|| black_box(&tables).scan_vector()));
-    group.bench_function("scalar", |bencher| bencher.iter(|| black_box(&tables).scan_scalar()));
+    for (name, room) in [("start", tables.room_at_start()), ("in-use", tables.room_in_use())] {
+        assert_eq!(room.scan_vector(), room.scan_scalar());
+        group.bench_function(format!("vector-{name}"), |bencher| {
+            bencher.iter(|| black_box(&room).scan_vector())
+        });
+        group.bench_function(format!("scalar-{name}"), |bencher| {
+            bencher.iter(|| black_box(&room).scan_scalar())
+        });
+    }
 }
 
 fn pack(criterion: &mut Criterion) {

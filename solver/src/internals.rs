@@ -3,8 +3,8 @@
 use crate::aim::Aim;
 use crate::model::Cluster;
 use crate::pack::{self, Context};
-use crate::problem::{Needs, Problem, Scope};
-use crate::tables::kernel::BLOCK;
+use crate::problem::{Problem, Scope};
+use crate::tables::kernel::{BLOCK, Columns};
 use crate::{Error, Guards, Options};
 
 /// A cluster compiled into classes and feasibility tables.
@@ -21,19 +21,44 @@ impl<'a> Tables<'a> {
         pack::construct(&Context::new(&self.0, &aim)).0.books.nodes_used
     }
 
+    /// The room before any pod is placed.
+    pub fn room_at_start(&self) -> Room<'_> {
+        Room { problem: &self.0, free: self.0.free_at_start.clone() }
+    }
+
+    /// The room that is left when every second pod of a packing has gone again.
+    pub fn room_in_use(&self) -> Room<'_> {
+        let aim = Aim::new(&self.0, &Options::default());
+        let mut state = pack::construct(&Context::new(&self.0, &aim)).0;
+        self.0.pending().iter().step_by(2).for_each(|&pod| drop(state.remove(pod)));
+        Room { problem: &self.0, free: state.books.free }
+    }
+}
+
+/// What each node has free.
+pub struct Room<'a> {
+    problem: &'a Problem<'a>,
+    free: Columns,
+}
+
+impl Room<'_> {
     /// Tests every pending class against every node, and returns a checksum of the answers.
     pub fn scan_vector(&self) -> u64 {
-        self.scan(|block, needs| self.0.free_at_start.fitting(self.0.level, block, needs))
+        self.scan(|block, needs| self.free.fitting(self.problem.level, block, needs))
     }
 
     /// The same with the kernel's scalar twin.
     pub fn scan_scalar(&self) -> u64 {
-        self.scan(|block, needs| self.0.free_at_start.fitting_scalar(block, needs))
+        self.scan(|block, needs| self.free.fitting_scalar(block, needs))
     }
 
-    fn scan(&self, kernel: impl Fn(usize, &Needs) -> u64) -> u64 {
-        let blocks = 0..self.0.nodes().div_ceil(BLOCK);
-        let scan_class = |needs| blocks.clone().map(|block| kernel(block, &needs)).fold(0, u64::wrapping_add);
-        self.0.pending_classes().map(|class| scan_class(self.0.needs(class))).fold(0, u64::wrapping_add)
+    fn scan(&self, kernel: impl Fn(usize, &[(usize, i64)]) -> u64) -> u64 {
+        let blocks = 0..self.problem.nodes().div_ceil(BLOCK);
+        let scan_class =
+            |needs: &[_]| blocks.clone().map(|block| kernel(block, needs)).fold(0, u64::wrapping_add);
+        self.problem
+            .pending_classes()
+            .map(|class| scan_class(&self.problem.needs(class)))
+            .fold(0, u64::wrapping_add)
     }
 }

@@ -1,4 +1,9 @@
 //! Batch placement of Kubernetes pods.
+//!
+//! Build a [`model::Cluster`], or read one with `stowage-ingest`. Then [`plan`] places its pending
+//! pods, [`rebalance`] moves running ones, [`explain`] says why a pod fits where it does, and
+//! [`capacity`] counts how many more would. Every plan has passed [`verify`], which checks other
+//! programs' plans too. [`heuristics`] runs a packing algorithm of your own under the same rules.
 
 mod aim;
 mod bounds;

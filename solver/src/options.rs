@@ -122,7 +122,7 @@ pub enum Goal {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Mobility {
-    /// Pins to disregard. Only those for which [`Pin::can_be_lifted`] holds have an effect.
+    /// Pins to disregard. Only those from [`Pin::Ownerless`] to [`Pin::NodeOptOut`] can be lifted.
     pub lifted: Vec<Pin>,
     /// If any are listed, only pods in these move.
     pub namespaces: Vec<Text>,
@@ -161,7 +161,7 @@ pub enum Pin {
 }
 
 impl Pin {
-    pub fn can_be_lifted(self) -> bool {
+    pub(crate) fn can_be_lifted(self) -> bool {
         (Self::Ownerless..=Self::NodeOptOut).contains(&self)
     }
 }

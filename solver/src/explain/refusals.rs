@@ -51,9 +51,11 @@ fn subject(survey: &Survey, rule: Rule, at: usize) -> Option<Text> {
             let terms =
                 spec.node_affinity.iter().flat_map(|affinity| &affinity.terms).map(|term| &term.labels);
             let mut tests = [&spec.node_selector].into_iter().chain(terms).flat_map(|it| &it.requirements);
-            let failed =
-                tests.find(|test| !test.accepts(node.labels.get(&test.key).map(|value| &**value)))?;
-            Some(failed.key.clone())
+            let failed = tests.find(|test| !test.holds(&node.labels));
+            let mut terms = spec.node_affinity.iter().flat_map(|affinity| &affinity.terms);
+            failed
+                .map(|test| test.key.clone())
+                .or_else(|| terms.any(|term| !term.names.is_empty()).then(|| "node name".into()))
         }
         Rule::HostPort => one_of(spec.host_ports.iter().map(|it| format!("{}/{}", it.port, it.protocol))),
         Rule::Spread => one_of(spec.spread.iter().map(|it| it.topology_key.to_string())),

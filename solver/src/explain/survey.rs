@@ -111,7 +111,11 @@ impl<'a> Survey<'a> {
             free.filter(|&free| free >= 0).reduce(|a, b| a + b).is_some_and(|free| free >= amount.into())
         };
         let reach = self.problem.reach(self.class);
-        let is_offered = |&node: &usize| reach.contains(node) || self.objections[node].has(Rule::Resources);
+        // If no node at all has a resource, lifting a rule would not help.
+        let is_nowhere = self.needs.iter().any(|&(dim, amount)| {
+            amount > 0 && (0..self.problem.nodes()).all(|node| self.problem.capacity.get(node, dim) == 0)
+        });
+        let is_offered = |&node: &usize| reach.contains(node) || is_nowhere;
         Some(if allowed.clone().find(is_offered).is_none() {
             Cause::Rules
         } else if allowed.clone().find(could_hold).is_none() {

@@ -59,6 +59,11 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    #[inline]
+    pub(crate) fn holds(&self, labels: &Labels) -> bool {
+        self.accepts(labels.get(&self.key).map(|value| &**value))
+    }
+
     pub fn new<V: Into<Text>>(
         key: impl Into<Text>,
         operator: Operator,
@@ -104,7 +109,7 @@ impl Selector {
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.requirements.iter().all(|test| test.accepts(labels.get(&test.key).map(|value| &**value)))
+        self.requirements.iter().all(|test| test.holds(labels))
     }
 }
 

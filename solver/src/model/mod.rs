@@ -15,6 +15,7 @@ mod node;
 mod pod;
 mod spec;
 mod storage;
+mod text;
 
 pub use amounts::Amounts;
 pub use cards::{Card, CardRequest, CardShare, CardUse};
@@ -33,6 +34,4 @@ pub use storage::{
     AccessModes, Attachment, Claim, ClaimRequest, InlineDisk, PersistentVolume, PodVolume, Storage,
     StorageCapacity, StorageClass,
 };
-
-/// An immutable string that is cheap to copy.
-pub type Text = std::sync::Arc<str>;
+pub use text::Text;

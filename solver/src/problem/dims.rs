@@ -5,6 +5,7 @@ use crate::rules::cards::{self, MILLION};
 use crate::tables::kernel::Columns;
 use crate::{Error, Guards, Rule};
 
+/// Besides pod slots.
 const MOST_DIMENSIONS: usize = 128;
 
 /// Every pod takes one of these.
@@ -147,11 +148,11 @@ pub(super) fn dimensions(
     }
     let common = Amounts::COMMON.into_iter().zip(common).filter(|&(_, seen)| seen > 0).map(|(name, _)| name);
     let mut dims: Vec<Dim> = common.chain(extended).map(|name| Dim::new(name, Measure::Requested)).collect();
-    if dims.len() > MOST_DIMENSIONS {
+    if dims.len() - 1 > MOST_DIMENSIONS {
         return Err(Error::Limit {
             what: "the number of resources",
             limit: MOST_DIMENSIONS,
-            found: dims.len(),
+            found: dims.len() - 1,
         });
     }
     let cards = cluster.nodes.iter().flat_map(|node| &node.cards);
@@ -185,7 +186,9 @@ pub(super) fn room_at_start(cluster: &Cluster, dims: &[Dim], running: &[(PodId, 
             *taken = taken.saturating_add(dim.demand(cluster, shape, usage) as u64);
         }
     }
-    let mut free = Columns::new(cluster.nodes.len(), dims.len());
+    let sample = cluster.nodes.iter().step_by(cluster.nodes.len() / 256 + 1);
+    let typical = |dim: &Dim| sample.clone().map(|node| dim.capacity(node)).max().unwrap_or(0);
+    let mut free = Columns::new(cluster.nodes.len(), dims.iter().map(typical));
     let (mut capacity, mut saturated) = (free.clone(), Vec::new());
     for (at, (node, taken)) in cluster.nodes.iter().zip(taken.chunks_exact(dims.len())).enumerate() {
         for (index, (dim, &by_pods)) in dims.iter().zip(taken).enumerate() {
@@ -202,12 +205,12 @@ pub(super) fn room_at_start(cluster: &Cluster, dims: &[Dim], running: &[(PodId, 
             if let Measure::Reserve { amount, .. } = dim.measure {
                 taken += i128::from(amount);
             }
-            *capacity.get_mut(at, index) = dim.capacity(node);
+            capacity.set(at, index, dim.capacity(node));
             let left = i64::try_from(i128::from(capacity.get(at, index)) - taken)
                 .ok()
                 .filter(|_| by_pods < u64::MAX);
             saturated.extend(left.is_none().then_some(at));
-            *free.get_mut(at, index) = left.unwrap_or(i64::MIN);
+            free.set(at, index, left.unwrap_or(i64::MIN));
         }
     }
     Room { capacity, free, saturated }

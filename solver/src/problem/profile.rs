@@ -11,7 +11,7 @@ use crate::rules::fixed::{Fixed, MaskBuilder, MaskId};
 use crate::rules::spread::{Census, SkewLimit};
 use crate::tables::interner::Interner;
 use crate::tables::node_index::KeyId;
-use crate::tables::pod_groups::{Group, GroupId, GroupMatcher};
+use crate::tables::pod_groups::{Group, GroupId, GroupMatcher, Spared};
 use crate::warnings::LowLimits;
 use crate::{Guards, Rule};
 
@@ -78,7 +78,12 @@ pub(super) fn compile<'a>(
     uses: &[Use],
     masks: &mut MaskBuilder<'a>,
 ) -> Compiled<'a> {
-    let mut compiler = Compiler { masks, groups: Interner::default(), couplings: Couplings::default() };
+    let mut compiler = Compiler {
+        masks,
+        spared: Spared::new(cluster),
+        groups: Interner::default(),
+        couplings: Couplings::default(),
+    };
     let mut own_rules = Interner::default();
     own_rules.intern(Profile::default());
     let mut by_spec: FxHashMap<(*const PodSpec, &str, bool), u32> = FxHashMap::default();
@@ -93,8 +98,8 @@ pub(super) fn compile<'a>(
         })
         .collect();
 
-    let Compiler { groups, couplings, .. } = compiler;
-    let matcher = GroupMatcher::new(cluster, groups);
+    let Compiler { groups, couplings, spared, .. } = compiler;
+    let matcher = GroupMatcher::new(cluster, groups, spared);
     let readers = Readers::new(&couplings, matcher.len());
     let low_limits = guards.strict.then(|| LowLimits::new(cluster, guards));
     let mut profiles = Interner::default();
@@ -123,6 +128,7 @@ fn repels(spec: &PodSpec) -> bool {
 struct Compiler<'a, 'b> {
     masks: &'b mut MaskBuilder<'a>,
     groups: Interner<Group<'a>>,
+    spared: Spared<'a>,
     couplings: Couplings<'a>,
 }
 
@@ -160,9 +166,10 @@ impl<'a> Compiler<'a, '_> {
             add(Exclusion::Port { port, protocol, address: None }, false, true);
         }
         for term in &template.spec.pod_anti_affinity {
-            let (group, key) =
-                (self.groups.intern(Group::of_term(term)), self.masks.index.key(&term.topology_key));
-            add(Exclusion::AntiAffinity { group, key }, true, false);
+            let key = self.masks.index.key(&term.topology_key);
+            for group in self.spared.groups(term) {
+                add(Exclusion::AntiAffinity { group: self.groups.intern(group), key }, true, false);
+            }
         }
         for limit in &template.spec.node_limits {
             let group = self.groups.intern(Group::within(&template.namespace, &limit.selector));

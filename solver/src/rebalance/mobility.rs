@@ -116,7 +116,7 @@ fn budgets_by_template(cluster: &Cluster) -> Vec<Vec<u32>> {
         budgets_of.resize(budgets_of.len().max(group + 1), Vec::new());
         budgets_of[group].push(at);
     }
-    let matcher = GroupMatcher::new(cluster, groups);
+    let matcher = GroupMatcher::new(cluster, groups, Default::default());
     let budgets = |template| {
         matcher
             .groups_of(template)

@@ -98,7 +98,7 @@ impl<'a> Wishes<'a> {
             .collect();
         let mut crowds_of = vec![Vec::new(); groups.len()];
         crowds.iter().zip(0..).for_each(|(&(group, _), crowd)| crowds_of[group as usize].push(crowd));
-        let matcher = GroupMatcher::new(cluster, groups);
+        let matcher = GroupMatcher::new(cluster, groups, Default::default());
         for (taste, template) in tastes.iter_mut().zip(&cluster.templates) {
             taste.member_of = matcher
                 .groups_of(template)

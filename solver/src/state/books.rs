@@ -250,7 +250,7 @@ impl<'a> Books<'a> {
     fn count_amounts(&mut self, class: ClassId, node: usize, pods: i32) {
         let problem = self.problem;
         for (dim, &amount) in problem.demand(class).iter().enumerate() {
-            *self.free.get_mut(node, dim) -= amount * i64::from(pods);
+            self.free.take(node, dim, amount * i64::from(pods));
         }
         self.count_occupants(node, pods * i32::from(!problem.profile(class).belongs_to_node));
     }
@@ -258,7 +258,7 @@ impl<'a> Books<'a> {
     /// Counts in the amounts of several pods, of which so many make the node count as used.
     #[inline]
     pub(crate) fn count_sums(&mut self, node: usize, amounts: &[i64], occupants: i32) {
-        amounts.iter().enumerate().for_each(|(dim, amount)| *self.free.get_mut(node, dim) -= amount);
+        amounts.iter().enumerate().for_each(|(dim, &amount)| self.free.take(node, dim, amount));
         self.count_occupants(node, occupants);
     }
 

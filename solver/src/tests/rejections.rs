@@ -202,3 +202,22 @@ fn a_refused_step_is_not_taken_and_a_pod_is_bound_once() {
     let unknown = verify(&cluster, &bindings(&[(small, 7)]), &Guards::default());
     assert!(matches!(unknown, Err(Error::Inconsistent(_))));
 }
+
+#[test]
+fn many_jobs_that_avoid_all_others_share_a_few_rules() {
+    let mut cluster = nodes(4);
+    let job = |at: usize| {
+        let own = format!("job-{at}");
+        let others = [Requirement::new("app", Operator::NotIn, [&*own])].into_iter().collect();
+        cluster.pod(&own, &[], |spec| spec.pod_anti_affinity.push(term(others, ZONE)))
+    };
+    let jobs: Vec<PodId> = (0..32).map(job).collect();
+    let (twin, bystander) = (cluster.twin(jobs[0]), cluster.pod("other", &[], |_| {}));
+    assert_eq!(takers(&cluster, &[(jobs[0], 0)], twin), [0, 1, 2, 3]);
+    for &other in jobs[1..].iter().chain([&bystander]) {
+        assert_eq!(takers(&cluster, &[(jobs[0], 0)], other), [2, 3]);
+        assert_eq!(takers(&cluster, &[(other, 2)], jobs[0]), [0, 1]);
+    }
+    let problem = crate::problem::Problem::new(&cluster, &Guards::default(), crate::problem::Scope::Pending);
+    assert_eq!(problem.unwrap().couplings.exclusions.len(), 12);
+}
