@@ -12,7 +12,7 @@ use crate::flags::read_text;
 
 /// The cluster, if the input is a benchmark.
 pub(crate) fn load(paths: &[PathBuf]) -> Result<Option<Cluster>> {
-    let Some(path) = paths.iter().find(|path| Format::detect(&start_of(path)).is_some()) else {
+    let Some(path) = paths.iter().find(|path| Format::detect(start_of(path).as_bytes()).is_some()) else {
         return Ok(None);
     };
     let instance = read(path)?;
@@ -32,13 +32,11 @@ pub(crate) fn read(path: &Path) -> Result<Instance> {
 
 /// The first decoded bytes of a file or of standard input, which stay unread. Whatever is wrong
 /// with the input is left for its reader to report.
-pub(crate) fn start_of(path: &Path) -> Vec<u8> {
+pub(crate) fn start_of(path: &Path) -> String {
     let start = if path == "-" && !io::stdin().is_terminal() {
-        io::stdin().lock().fill_buf().ok().and_then(|bytes| stowage_ingest::decode_start("", bytes).ok())
-    } else if path.is_file() {
-        File::open(path).ok().and_then(|file| stowage_ingest::decode_start("", file).ok())
+        io::stdin().lock().fill_buf().ok().map(stowage_ingest::decode_start)
     } else {
-        None
+        path.is_file().then(|| File::open(path).ok().map(stowage_ingest::decode_start)).flatten()
     };
     start.unwrap_or_default()
 }

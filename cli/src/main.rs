@@ -22,6 +22,7 @@ mod wording;
 
 use std::process::ExitCode;
 
+use anyhow::Context;
 use args::{Cli, Command};
 
 #[global_allocator]
@@ -34,7 +35,10 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> exit::Answer {
     console::set_verbose(cli.verbose);
     if let Some(threads) = cli.threads {
-        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.into())
+            .build_global()
+            .with_context(|| format!("cannot start {threads} threads"))?;
     }
     match cli.command {
         Command::Plan(args) => commands::plan::run(args),

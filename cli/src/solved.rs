@@ -1,18 +1,18 @@
 //! What `plan` and `rebalance` do around the solver: watch the search, then write its plan.
 
 use std::io::{self, Write};
-use std::path::Path;
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde_json::json;
+
 use stowage_ingest::plan::{AddedNode, Draft};
-use stowage_solver::model::Cluster;
+use stowage_solver::model::{Cluster, Text};
 use stowage_solver::{Goal, Options, Outcome};
 
-use crate::flags::{Format, Output};
+use crate::flags::{Format, Inputs, Output};
 use crate::interrupt::Interrupt;
-use crate::output::Destination;
+
 use crate::progress::Progress;
 use crate::report::Report;
 use crate::text::Page;
@@ -48,7 +48,7 @@ pub(crate) struct Solved<'a> {
     pub(crate) outcome: &'a Outcome,
     pub(crate) options: &'a Options,
     pub(crate) goal: Option<Goal>,
-    pub(crate) gang: bool,
+    pub(crate) inputs: &'a Inputs,
     pub(crate) added_nodes: Vec<AddedNode>,
 }
 
@@ -56,7 +56,8 @@ impl Solved<'_> {
     pub(crate) fn draft(&self) -> Draft<'_> {
         let reason = |group: &stowage_solver::Unplaced| wording::reason(self.cluster, &group.explanation);
         let mut draft = Draft::new(self.cluster, self.outcome, self.options, reason);
-        draft.settings_mut().gang = self.gang;
+        draft.settings_mut().gang = self.inputs.gang;
+        draft.settings_mut().namespace = self.inputs.namespace.as_deref().map(Text::from);
         if let Some(goal) = self.goal {
             draft.settings_mut().set_goal(goal);
         }
@@ -81,6 +82,9 @@ impl Solved<'_> {
             let reason = wording::reason(self.cluster, &group.explanation);
             format!("{}: {reason}", wording::pod_names(self.cluster, &group.pods))
         });
+        if !self.added_nodes.is_empty() && matches!(output.format, Format::Csv | Format::Bindings) {
+            console::warning("only JSON and YAML list the added nodes, which `verify` and `report` need");
+        }
         output.result(|out| self.write(output.format, out))?;
         output.summary(summary)?;
         Ok(started.elapsed())
@@ -97,35 +101,5 @@ impl Solved<'_> {
             }
             _ => self.draft().write_json(out),
         }
-    }
-}
-
-/// The file of `--stats`, if one was asked for.
-pub(crate) struct Stats(Option<Destination>);
-
-impl Stats {
-    pub(crate) fn open(
-        path: Option<&Path>,
-        inputs: impl IntoIterator<Item = impl AsRef<Path>>,
-    ) -> Result<Self> {
-        let destination = path.map(|path| Destination::new(Some(path))).transpose()?;
-        if let Some(destination) = &destination {
-            destination.spare(inputs)?;
-        }
-        Ok(Self(destination))
-    }
-
-    pub(crate) fn write(&self, read: Duration, outcome: &Outcome, write: Duration) -> Result<()> {
-        let Some(destination) = &self.0 else { return Ok(()) };
-        let solver = outcome.timings;
-        let stats = json!({"seconds": {
-            "read": read.as_secs_f64(),
-            "index": solver.index.as_secs_f64(),
-            "pack": solver.pack.as_secs_f64(),
-            "improve": solver.improve.as_secs_f64(),
-            "verify": solver.verify.as_secs_f64(),
-            "write": write.as_secs_f64(),
-        }});
-        destination.write(|out| writeln!(out, "{stats}"))
     }
 }

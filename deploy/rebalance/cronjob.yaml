@@ -30,7 +30,10 @@ spec:
           containers:
             - name: stowage
               image: stowage
-              args: [rebalance, --live, --usage=metrics, --max-moves=50]
+              args: [rebalance, --live, --usage=metrics, --max-moves=50, "--own-pod=$(NAMESPACE)/$(POD)"]
+              env:
+                - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+                - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
               resources:
                 requests: {cpu: 500m, memory: 256Mi}
                 limits: {memory: 2Gi}

@@ -1,7 +1,7 @@
 //! Reads cluster dumps, manifests, snapshots and plans for stowage.
 //!
 //! A [`Reader`] takes any number of inputs, tells each one's format from its content, and merges
-//! them into one [`Cluster`]. A [`Mirror`] does the same for objects that keep changing.
+//! them into one [`Cluster`].
 //!
 //! ```
 //! let cluster = stowage_ingest::read_str(
@@ -39,10 +39,12 @@ use std::path::Path;
 use stowage_solver::model::Cluster;
 
 pub use error::{Error, ErrorKind};
+#[doc(hidden)]
 pub use mirror::Mirror;
 pub use quantity::parse_quantity;
 pub use reader::{ReadOptions, Reader};
-pub use source::{decode, decode_start, decode_text, read_text};
+#[doc(hidden)]
+pub use source::{decode_start, decode_text, read_text};
 
 /// Reads files and folders into one cluster, with the default options.
 pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Cluster, Error> {

@@ -24,6 +24,8 @@ pub(crate) const REPLICAS: u64 = 1_000_000;
 pub(crate) const GROUPS: u32 = 10_000;
 /// Jobs or groups of all workloads that are each placed as a unit.
 pub(crate) const ALL_GROUPS: u64 = 100_000;
+/// The names of all pods that workloads make.
+pub(crate) const NAME_BYTES: usize = 256 * MIB;
 pub(crate) const PODS: usize = 3_000_000;
 pub(crate) const NODES: usize = 200_000;
 /// Objects other than pods.

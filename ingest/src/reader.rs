@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use stowage_solver::model::{Cluster, PodId};
 
-use crate::kube::{Batch, Context, Note};
+use crate::kube::{Batch, Body, Context, Note};
 use crate::{Error, build, snapshot, source};
 
 #[derive(Clone, Default)]
@@ -58,6 +58,7 @@ impl Reader {
     }
 
     /// Reads one page of an API list, on the promise that the other pages are read too.
+    #[doc(hidden)]
     pub fn read_page(&mut self, name: &str, input: impl Read) -> Result<(), Error> {
         let mut batch = source::read(name, input, &mut self.context, &progress(&self.options, &self.bytes))?;
         batch.notes.clear();
@@ -71,6 +72,7 @@ impl Reader {
     }
 
     /// Adds a warning to the cluster, and to its snapshot.
+    #[doc(hidden)]
     pub fn warn(&mut self, code: &str, message: impl Into<String>) {
         self.kept.notes.push(Note::new(code, message));
     }
@@ -99,6 +101,10 @@ impl Reader {
     fn keep(&mut self, mut batch: Batch, name: &str) -> Result<(), Error> {
         if self.new {
             batch.mark_new();
+            if batch.objects.iter().any(|object| matches!(object.body, Body::Node(_))) {
+                let message = format!("{name} holds nodes, where only pods and workloads are expected");
+                batch.notes.push(Note::new("doubtful-manifest", message));
+            }
         }
         self.kept.append(batch, name)
     }

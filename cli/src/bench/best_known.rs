@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
 use super::instances::Instance;
-use super::row::Table;
 use crate::flags::read_text;
+use crate::formats::{Record, Sheet, with_decimal_point};
 
 const BESIDE_INSTANCES: &str = "best-known.csv";
 
@@ -52,19 +52,25 @@ impl BestKnown {
 
 fn read(path: &Path) -> Result<FxHashMap<Key, f64>> {
     let (name, text) = read_text(path)?;
-    let table = Table::read(&name, &text, "best_known")?;
+    let sheet = Sheet::with_columns(&text, &["best_known"])
+        .with_context(|| format!("{name}: there is no column best_known"))?;
+    let sheet = sheet.context(name.clone())?;
     let mut known = FxHashMap::default();
-    for (line, row) in &table.rows {
+    for row @ Record { line, .. } in &sheet.rows {
+        let cell = |column: &str| Some(sheet.cell(row, column)).filter(|cell| !cell.is_empty());
         let number = |column: &str| {
             let parse = |cell: &str| {
-                let number = cell.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+                let number = with_decimal_point(cell)
+                    .parse()
+                    .ok()
+                    .filter(|number: &f64| number.is_finite() && *number >= 0.0);
                 number.with_context(|| {
                     format!("{name}: line {line}: {column} must be a number, not \"{cell:.40}\"")
                 })
             };
-            table.cell(row, column).map(parse).transpose()
+            cell(column).map(parse).transpose()
         };
-        let instance = table.cell(row, "instance").or(table.cell(row, "pod_list"));
+        let instance = cell("instance").or(cell("pod_list"));
         let instance = instance
             .with_context(|| format!("{name}: line {line}: the column instance is missing or empty"))?;
         let workload = match number("arrived_percent")? {

@@ -16,7 +16,8 @@ pub(super) struct Axis {
     title: &'static str,
     /// The first and the last are the ends.
     ticks: Vec<f64>,
-    is_logarithmic: bool,
+    /// From a value to a distance along the axis.
+    scale: fn(f64) -> f64,
 }
 
 impl Axis {
@@ -30,14 +31,24 @@ impl Axis {
             .find(|&step| step >= rough)
             .unwrap_or(10.0 * power);
         let steps = (highest / step).ceil().max(1.0) as usize;
-        Self { title, ticks: (0..=steps).map(|at| at as f64 * step).collect(), is_logarithmic: false }
+        Self { title, ticks: (0..=steps).map(|at| at as f64 * step).collect(), scale: |value| value }
+    }
+
+    /// From zero, with ever larger steps, so that one far-off value does not flatten the others.
+    pub(super) fn widening(title: &'static str, highest: f64) -> Self {
+        if highest <= 10.0 {
+            return Self::linear(title, highest);
+        }
+        let steps = (0..300).flat_map(|power| [1.0, 3.0].map(|digit| digit * 10f64.powi(power)));
+        let below = steps.clone().take_while(|&tick| tick < highest).count();
+        Self { title, ticks: [0.0].into_iter().chain(steps.take(below + 1)).collect(), scale: f64::ln_1p }
     }
 
     pub(super) fn logarithmic(title: &'static str, values: impl Iterator<Item = f64> + Clone) -> Self {
         let powers = values.filter(|value| value.is_finite() && *value > 0.0).map(f64::log10);
         let low = powers.clone().reduce(f64::min).unwrap_or(0.0).floor() as i32;
         let high = (powers.reduce(f64::max).unwrap_or(0.0).ceil() as i32).max(low + 1);
-        Self { title, ticks: (low..=high).map(|power| 10f64.powi(power)).collect(), is_logarithmic: true }
+        Self { title, ticks: (low..=high).map(|power| 10f64.powi(power)).collect(), scale: f64::ln }
     }
 
     pub(super) fn end(&self) -> f64 {
@@ -46,7 +57,7 @@ impl Axis {
 
     /// From 0 at the low end to 1 at the high one.
     fn share(&self, value: f64) -> f64 {
-        let scaled = |value: f64| if self.is_logarithmic { value.ln() } else { value };
+        let scaled = self.scale;
         let (low, high) = (scaled(self.ticks[0]), scaled(self.end()));
         ((scaled(value) - low) / (high - low)).clamp(0.0, 1.0)
     }
@@ -101,10 +112,9 @@ impl Chart {
                 path class=(class(at)) stroke-dasharray=(DASHES[at % DASHES.len()]) d=(format!("M{LEFT} {BOTTOM}{path}H{RIGHT}")) {}
             }
             @for (at, steps) in curves.iter().enumerate() {
-                // Each number sits on a rise of its curve, at a height of its own.
-                @let top = steps.last().map_or(BOTTOM, |step| step.1);
-                @let y = (top + (BOTTOM - top) * (at + 1) as f64 / (curves.len() + 1) as f64).round();
-                @let x = steps.iter().find(|step| step.1 <= y).map_or(RIGHT, |step| step.0);
+                // Each number sits on its curve, in a column of its own.
+                @let x = (LEFT + (RIGHT - LEFT) * (at + 1) as f64 / (curves.len() + 1) as f64).round();
+                @let y = steps.iter().rfind(|step| step.0 <= x).map_or(BOTTOM, |step| step.1);
                 (badge(at, (x, y), labels[at]))
             }
         })
@@ -150,7 +160,7 @@ fn class(series: usize) -> String {
 fn badge(series: usize, (x, y): (f64, f64), label: &str) -> Markup {
     html! {
         g class=(class(series)) {
-            title { (label) }
+            title { (crate::text::printable(label)) }
             circle cx=(x) cy=(y) r=(BADGE) {}
             text x=(x) y=(y + 4.0) { (series + 1) }
         }

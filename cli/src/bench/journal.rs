@@ -15,6 +15,8 @@ use crate::output::Destination;
 pub(super) struct Journal {
     /// By fingerprint.
     finished: FxHashMap<String, Row>,
+    /// What the output held, if it is being extended.
+    pub(super) earlier: Vec<Row>,
     file: Option<(PathBuf, File)>,
 }
 
@@ -28,6 +30,7 @@ impl Journal {
             let (name, text) = read_text(output)?;
             rows = row::read_csv(&name, &text)?;
         }
+        let earlier = rows.clone();
         if path.exists() {
             let (name, bytes) = (path.display().to_string(), fs::read(&path)?);
             let text = String::from_utf8_lossy(&bytes);
@@ -43,6 +46,7 @@ impl Journal {
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self {
             finished: rows.into_iter().map(|row| (row.fingerprint.clone(), row)).collect(),
+            earlier,
             file: Some((path, file)),
         })
     }

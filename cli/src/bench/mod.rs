@@ -110,7 +110,7 @@ pub(crate) fn run(args: Args) -> Answer {
             "--resume reads the output, which must then be CSV; an interrupted sweep resumes without it",
         ));
     }
-    let Found { instances, mut rows } = instances::find(&args.paths, &args.traces)?;
+    let Found { instances, rows } = instances::find(&args.paths, &args.traces)?;
     if instances.is_empty() && rows.is_empty() {
         bail!("found no instance: none of the files is a benchmark, an openb pod list or a cluster");
     }
@@ -125,7 +125,8 @@ pub(crate) fn run(args: Args) -> Answer {
         shard: args.shard,
     };
     let journal = Journal::open(output.file(), args.resume)?;
-    rows.extend(sweep.run(&journal, args.jobs.map(usize::from))?);
+    let fresh = sweep.run(&journal, args.jobs.map(usize::from))?;
+    let rows = row::distinct(journal.earlier.iter().cloned().chain(rows).chain(fresh));
 
     match output.format {
         Format::Html => output.result(|out| out.write_all(page::page(&rows).0.as_bytes()))?,

@@ -6,7 +6,7 @@ use super::chart::{self, Axis, Chart};
 use super::row::Row;
 use super::standings::{self, Grid, Standing};
 use crate::report::shell;
-use crate::text::number;
+use crate::text::{number, printable};
 
 const MOST_RUNS_LISTED: usize = 5000;
 
@@ -58,7 +58,7 @@ fn table(grid: &Grid, lead: impl Fn(usize) -> Markup) -> Markup {
                 @for (at, line) in grid.lines.iter().enumerate() {
                     tr {
                         @for (column, (cell, title)) in line.iter().zip(&grid.titles).enumerate() {
-                            td.number[title.starts_with('>')] { @if column == 0 { (lead(at)) } (cell) }
+                            td.number[title.starts_with('>')] { @if column == 0 { (lead(at)) } (printable(cell)) }
                         }
                     }
                 }
@@ -73,7 +73,7 @@ fn trade_off(standings: &[Standing], labels: &[&str]) -> Markup {
     };
     let points: Vec<_> = standings.iter().map(point).collect();
     let x = Axis::logarithmic("Mean seconds for a run", points.iter().flatten().map(|point| point.0));
-    let y = Axis::linear("Mean gap, %", points.iter().flatten().map(|point| point.1).fold(0.0, f64::max));
+    let y = Axis::widening("Mean gap, %", points.iter().flatten().map(|point| point.1).fold(0.0, f64::max));
     Chart { x, y }.points(&points, labels)
 }
 

@@ -3,9 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::text::{csv_row, csv_text};
+use crate::formats::{Record, Sheet};
+use crate::text::csv_row;
 
 pub(super) const COLUMNS: [&str; 16] = [
     "instance",
@@ -53,6 +55,14 @@ pub(super) struct Row {
 }
 
 impl Row {
+    /// The algorithm with its settings.
+    pub(super) fn label(&self) -> String {
+        match &*self.settings {
+            "" => self.algorithm.clone(),
+            settings => format!("{} ({settings})", self.algorithm),
+        }
+    }
+
     pub(super) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let whole = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
         let percent = |share: Option<f64>| share.map(|share| format!("{share:.3}")).unwrap_or_default();
@@ -78,62 +88,48 @@ impl Row {
     }
 }
 
+/// A run met twice keeps its first place and takes its last result, unless that is a failure.
+pub(super) fn distinct(rows: impl Iterator<Item = Row>) -> Vec<Row> {
+    let (mut places, mut kept) = (FxHashMap::default(), Vec::<Row>::new());
+    for row in rows {
+        let at = *places.entry((row.fingerprint.clone(), row.instance.clone())).or_insert(kept.len());
+        match kept.get_mut(at).filter(|_| !row.fingerprint.is_empty()) {
+            Some(earlier) if row.error.is_some() && earlier.error.is_none() => {}
+            Some(earlier) => *earlier = row,
+            None => kept.push(row),
+        }
+    }
+    kept
+}
+
 pub(super) fn write_csv(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     csv_row(out, COLUMNS)?;
     rows.iter().try_for_each(|row| row.write(out))
 }
 
+/// The columns by which results are known.
+const KEY_COLUMNS: [&str; 3] = ["instance", "algorithm", "fingerprint"];
+
 /// Whether a file that starts so holds results.
 pub(super) fn is_results(start: &str) -> bool {
-    let header = start.lines().next().unwrap_or_default().to_lowercase();
-    ["instance", "algorithm", "fingerprint"].iter().all(|column| header.contains(column))
+    Sheet::with_columns(start, &KEY_COLUMNS).is_some()
 }
 
 pub(super) fn read_csv(name: &str, text: &str) -> Result<Vec<Row>> {
-    let table = Table::read(name, text, "instance")?;
-    let row = |(line, cells): &(u64, csv::StringRecord)| {
-        let cells: csv::StringRecord = cells.iter().map(csv_text).collect();
-        cells.deserialize(Some(&table.header)).with_context(|| format!("{name}: line {line}"))
-    };
-    table.rows.iter().map(row).collect()
-}
-
-/// A CSV file as a spreadsheet may have saved it.
-pub(super) struct Table {
-    /// In lower case, with `_` between words.
-    pub(super) header: csv::StringRecord,
-    /// Each with its line.
-    pub(super) rows: Vec<(u64, csv::StringRecord)>,
-}
-
-impl Table {
-    /// The header is the first line that has the column; titles may stand above it.
-    pub(super) fn read(name: &str, text: &str, column: &str) -> Result<Self> {
-        let with = |separator: u8| -> Option<Result<Self>> {
-            let mut format = csv::ReaderBuilder::new();
-            format.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
-            let mut records = format.from_reader(text.as_bytes()).into_records();
-            let names = |cells: csv::StringRecord| -> csv::StringRecord {
-                cells.iter().map(|cell| cell.to_lowercase().replace([' ', '-'], "_")).collect()
-            };
-            let mut candidates = records.by_ref().map_while(Result::ok).map(names);
-            let header = candidates.find(|names| names.iter().any(|name| name == column))?;
-            let numbered =
-                |cells: csv::StringRecord| (cells.position().map_or(0, csv::Position::line), cells);
-            let filled =
-                records.filter(|cells| !cells.as_ref().is_ok_and(|cells| cells.iter().all(str::is_empty)));
-            let rows = filled.map(|cells| cells.map(numbered)).collect::<Result<_, _>>();
-            Some(rows.map(|rows| Self { header, rows }).context(name.to_owned()))
+    let sheet =
+        Sheet::with_columns(text, &KEY_COLUMNS).with_context(|| format!("{name}: these are not results"))?;
+    let sheet = sheet.context(name.to_owned())?;
+    let titles = csv::StringRecord::from(&sheet.titles[..]);
+    let row = |Record { line, cells }: &Record| {
+        let cell = |(cell, title): (&String, &String)| match title == "seconds" || title.ends_with("percent")
+        {
+            true => cell.replace(',', "."),
+            false => cell.clone(),
         };
-        b",;\t"
-            .iter()
-            .find_map(|&separator| with(separator))
-            .with_context(|| format!("{name}: there is no column {column}"))?
-    }
-
-    pub(super) fn cell<'a>(&self, row: &'a csv::StringRecord, column: &str) -> Option<&'a str> {
-        row.get(self.header.iter().position(|name| name == column)?).filter(|cell| !cell.is_empty())
-    }
+        let cells: csv::StringRecord = cells.iter().zip(&sheet.titles).map(cell).collect();
+        cells.deserialize(Some(&titles)).with_context(|| format!("{name}: line {line}"))
+    };
+    sheet.rows.iter().map(row).collect()
 }
 
 #[cfg(test)]

@@ -56,11 +56,7 @@ pub(super) fn standings(rows: &[Row]) -> Vec<Standing<'_>> {
             (&standing.rows[0].algorithm, &standing.rows[0].settings) == (&row.algorithm, &row.settings)
         };
         let at = standings.iter().position(is_own).unwrap_or_else(|| {
-            let label = if row.settings.is_empty() {
-                row.algorithm.clone()
-            } else {
-                format!("{} ({})", row.algorithm, row.settings)
-            };
+            let label = row.label();
             standings.push(Standing { label, rows: Vec::new(), ratios: Vec::new(), time_ratios: Vec::new() });
             standings.len() - 1
         });
@@ -147,7 +143,7 @@ impl Grid {
             rows,
             &[
                 ("Instance", &|row| Some(row.instance.clone())),
-                ("Algorithm", &|row| Some(row.algorithm.clone())),
+                ("Algorithm", &|row| Some(row.label())),
                 (">Seed", &|row| Some(row.seed.to_string())),
                 (">Bins", &|row| row.bins.map(number)),
                 (">Bound", &|row| row.lower_bound.map(number)),
@@ -180,7 +176,13 @@ pub(super) fn headline(rows: &[Row]) -> String {
         0 => "every packing verified".into(),
         failed => format!("{} failed", number(failed)),
     };
-    format!("{} on {}, {checked}", count(rows.len(), "run"), count(instances.len(), "instance"))
+    // A trace asks for more than fits, on purpose.
+    let is_short = |row: &&Row| row.error.is_none() && row.gpu_percent.is_none() && row.placed < row.items;
+    let short = match rows.iter().filter(is_short).count() {
+        0 => String::new(),
+        short => format!("; {} left items out", number(short)),
+    };
+    format!("{} on {}, {checked}{short}", count(rows.len(), "run"), count(instances.len(), "instance"))
 }
 
 pub(super) fn summary(rows: &[Row]) -> Page {
@@ -190,6 +192,9 @@ pub(super) fn summary(rows: &[Row]) -> Page {
         page.table(Grid::of_runs(rows).into_table());
     }
     page.table(Grid::of_totals(&standings).into_table());
+    if standings.iter().any(|standing| standing.rows.len() != standings[0].rows.len()) {
+        page.heading("The numbers of runs differ, so compare the gaps and not the totals.");
+    }
     page
 }
 

@@ -10,7 +10,7 @@ use stowage_solver::{Capacity, Rule};
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, OutputFlags, SearchFlags, require_nodes};
 use crate::progress::Progress;
-use crate::text::{csv_row, some_of};
+use crate::text::{self, csv_row, some_of};
 use crate::{console, summary, wording};
 
 const EXAMPLES: &str = "\
@@ -56,6 +56,13 @@ pub(crate) fn run(args: Args) -> Answer {
     console::warnings(&cluster.warnings);
     if set.is_empty() {
         bail!("{}: there is no pod in it to count", some_of(args.of.iter().map(|path| path.display()), 3));
+    }
+
+    if let others @ 1.. = cluster.pending().count() - set.len() {
+        console::note(&format!(
+            "the count leaves no room for the {} in the input",
+            text::count(others, "pending pod")
+        ));
     }
 
     let progress = Progress::show(|| "counting".into());

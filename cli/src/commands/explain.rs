@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::{Serialize, Serializer};
 use stowage_solver::model::{Amounts, Cluster, Pod, PodId, Template, Text, Toleration};
 use stowage_solver::{Explained, Explanation, Refusal};
 
 use crate::exit::{Answer, Verdict};
-use crate::flags::{Format, GuardFlags, Inputs, OutputFlags, require_nodes, values};
+use crate::flags::{Format, GuardFlags, Inputs, OutputFlags, PodChoice, require_nodes, values};
 use crate::progress::Progress;
 use crate::text::csv_row;
 use crate::{console, summary, wording};
@@ -29,12 +29,8 @@ Examples:
 pub(crate) struct Args {
     #[command(flatten)]
     inputs: Inputs,
-    /// Explain this pending pod [default: all of them, each taken alone]
-    #[arg(long, value_name = "NS/NAME", value_delimiter = ',')]
-    pod: Vec<String>,
-    /// Explain the pending pods of this workload or gang
-    #[arg(long, visible_alias = "workload", value_name = "NS/NAME", value_delimiter = ',')]
-    job: Vec<String>,
+    #[command(flatten)]
+    choice: PodChoice,
     /// Explain an imagined pod with these requests, which tolerates taints named after them
     #[arg(long, value_name = "RESOURCE=AMOUNT", value_delimiter = ',', value_parser = values::resource_amount)]
     shape: Vec<(Text, u64)>,
@@ -65,14 +61,9 @@ pub(crate) fn run(args: Args) -> Answer {
 
 impl Args {
     fn chosen(&self, cluster: &mut Cluster) -> Result<Vec<PodId>> {
-        if self.pod.is_empty() && self.job.is_empty() && self.shape.is_empty() {
+        let mut pods = self.choice.pods(cluster, self.inputs.namespace.as_deref())?;
+        if pods.is_empty() && self.shape.is_empty() {
             return Ok(cluster.pending().collect());
-        }
-        let mut pods = Vec::new();
-        for (given, is_pod) in
-            self.pod.iter().map(|pod| (pod, true)).chain(self.job.iter().map(|job| (job, false)))
-        {
-            pods.extend(self.named(cluster, given, is_pod)?);
         }
         if !self.shape.is_empty() {
             let mut template = Template::default();
@@ -90,37 +81,7 @@ impl Args {
             let shape = cluster.add_shape(template, self.shape.iter().cloned().collect::<Amounts>());
             pods.push(cluster.add_pod(Pod::new("(shape)", shape)));
         }
-        pods.sort();
-        pods.dedup();
         Ok(pods)
-    }
-
-    /// The pending pods of that name, or failing that of a workload or gang of that name.
-    fn named(&self, cluster: &Cluster, given: &str, is_pod: bool) -> Result<Vec<PodId>> {
-        let (namespace, name) = match given.split_once('/') {
-            Some((namespace, name)) => (Some(namespace), name),
-            None => (self.inputs.namespace.as_deref(), given),
-        };
-        let in_namespace =
-            |pod: &PodId| namespace.is_none_or(|wanted| *cluster.template_of(*pod).namespace == *wanted);
-        let candidates = || (0..cluster.pods.len()).map(PodId::new).filter(in_namespace);
-        let mut found: Vec<PodId> =
-            candidates().filter(|&pod| is_pod && *cluster[pod].name == *name).collect();
-        if found.is_empty() {
-            let gang = |pod: PodId| cluster.gangs.get(cluster.template_of(pod).gang?.gang as usize);
-            let belongs = |&pod: &PodId| {
-                wording::workload_name(cluster, pod) == name
-                    || gang(pod).is_some_and(|gang| *gang.name == *name)
-            };
-            found = candidates().filter(belongs).collect();
-        }
-        let running = found.iter().find_map(|&pod| cluster[pod].node);
-        found.retain(|&pod| cluster[pod].node.is_none());
-        match running {
-            _ if !found.is_empty() => Ok(found),
-            Some(node) => bail!("{given} is not pending: it runs on {}", cluster[node].name),
-            None => bail!("the input has no pod or workload {given}"),
-        }
     }
 }
 

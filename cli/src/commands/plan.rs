@@ -11,14 +11,17 @@ use stowage_solver::model::{Cluster, Node};
 use stowage_solver::{Objective, Options, Outcome};
 
 use crate::exit::{Answer, Verdict, usage};
-use crate::flags::{AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PriceFlags, SearchFlags};
-use crate::solved::{self, Solved, Stats};
+use crate::flags::{
+    AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PodChoice, PriceFlags, SearchFlags, StatsFlag,
+};
+use crate::solved::{self, Solved};
 use crate::summary;
+use crate::text::suggestion;
 
 const EXAMPLES: &str = "\
 Examples:
   stowage plan cluster.json my-job.yaml
-  stowage plan cluster.json my-job.yaml --gang --require-all -o plan.json
+  stowage plan cluster.json my-job.yaml --job my-job --gang --require-all -o plan.json
   helm template ./chart | stowage plan cluster.snap - --min-free memory=8Gi
   stowage plan cluster.json my-job.yaml --add-nodes node-types.yaml";
 
@@ -32,13 +35,14 @@ pub(crate) struct Args {
     #[command(flatten)]
     inputs: Inputs,
     #[command(flatten)]
+    choice: PodChoice,
+    #[command(flatten)]
     output: OutputFlags,
     /// Exit with status 3 if a pod stays unplaced
     #[arg(long, help_heading = "Output")]
     require_all: bool,
-    /// Write the seconds that each phase took there, as JSON
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    stats: Option<PathBuf>,
+    #[command(flatten)]
+    stats: StatsFlag,
     #[command(flatten)]
     search: SearchFlags,
     #[command(flatten)]
@@ -56,7 +60,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Answer {
     let files = || args.inputs.paths.iter().chain(args.prices.file()).chain(&args.add_nodes);
     let output = args.output.open(FORMATS, files())?;
-    let stats = Stats::open(args.stats.as_deref(), files())?;
+    let stats = args.stats.open(files())?;
     let mut options = args.search.options(args.guards.guards());
     if args.add_nodes.is_some() {
         if options.objective == Objective::Spread {
@@ -68,10 +72,11 @@ pub(crate) fn run(args: Args) -> Answer {
     let started = Instant::now();
     // Freeing a large cluster takes longer than packing it, and the process is about to end.
     let mut cluster = ManuallyDrop::new(args.inputs.load()?);
+    args.choice.narrow(&mut cluster, args.inputs.namespace.as_deref())?;
     let types =
         args.add_nodes.as_deref().map(|types| node_types(types, &cluster, &args.prices)).transpose()?;
-    if options.objective == Objective::Cost && types.is_none() {
-        args.prices.price_cluster(&mut cluster)?;
+    if types.is_none() {
+        args.prices.price_cluster(&mut cluster, options.objective)?;
     }
     let read = started.elapsed();
 
@@ -83,10 +88,10 @@ pub(crate) fn run(args: Args) -> Answer {
     };
     drop(progress);
 
-    let (cluster, outcome, gang) = (&*cluster, &*ManuallyDrop::new(outcome), args.inputs.gang);
-    let solved = Solved { cluster, outcome, options: &options, goal: None, gang, added_nodes };
+    let (cluster, outcome, inputs) = (&*cluster, &*ManuallyDrop::new(outcome), &args.inputs);
+    let solved = Solved { cluster, outcome, options: &options, goal: None, inputs, added_nodes };
     let write = solved.publish(&output, &interrupt, || summary::plan(&solved, types.is_some()))?;
-    stats.write(read, outcome, write)?;
+    stats.write(read, outcome.timings, write)?;
     Ok(Verdict::no_if(args.require_all && !outcome.unplaced.is_empty()))
 }
 
@@ -110,7 +115,13 @@ fn node_types(given: &Path, cluster: &Cluster, prices: &PriceFlags) -> Result<Ve
             };
             let found = cluster.nodes.iter().find(is_named);
             let mut node = found
-                .with_context(|| format!("--add-nodes: {name} is not a file, an instance type or a node"))?
+                .with_context(|| {
+                    let hint = suggestion(
+                        name,
+                        cluster.nodes.iter().filter_map(PriceFlags::instance_type).map(|known| &**known),
+                    );
+                    format!("--add-nodes: {name} is not a file, an instance type or a node{hint}")
+                })?
                 .clone();
             node.name = name.into();
             Ok(node)

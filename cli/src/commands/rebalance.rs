@@ -1,15 +1,13 @@
 //! `stowage rebalance`.
 
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+
 use std::time::Instant;
 
-use stowage_solver::Objective;
-
 use crate::exit::{Answer, Verdict};
-use crate::flags::{Format, GuardFlags, Inputs, MoveFlags, OutputFlags, PriceFlags, SearchFlags};
+use crate::flags::{Format, GuardFlags, Inputs, MoveFlags, OutputFlags, PriceFlags, SearchFlags, StatsFlag};
 use crate::live::apply::ApplyFlags;
-use crate::solved::{self, Solved, Stats, solver_error};
+use crate::solved::{self, Solved, solver_error};
 use crate::summary;
 
 const EXAMPLES: &str = "\
@@ -35,9 +33,8 @@ pub(crate) struct Args {
     /// Exit with status 3 if a node is not drained or relieved, or a pod is not let in
     #[arg(long, help_heading = "Output")]
     require_all: bool,
-    /// Write the seconds that each phase took there, as JSON
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    stats: Option<PathBuf>,
+    #[command(flatten)]
+    stats: StatsFlag,
     #[command(flatten)]
     search: SearchFlags,
     #[command(flatten)]
@@ -54,7 +51,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Answer {
     let files = || args.inputs.paths.iter().chain(args.prices.file());
     let output = args.output.open(FORMATS, files())?;
-    let stats = Stats::open(args.stats.as_deref(), files())?;
+    let stats = args.stats.open(files())?;
     let mut options = args.search.options(args.guards.guards());
     let mut wanted = args.moves.rebalance(options.objective, args.inputs.namespace.as_deref())?;
 
@@ -62,9 +59,8 @@ pub(crate) fn run(args: Args) -> Answer {
 
     let started = Instant::now();
     let mut cluster = ManuallyDrop::new(args.inputs.load()?);
-    if options.objective == Objective::Cost {
-        args.prices.price_cluster(&mut cluster)?;
-    }
+    args.prices.price_cluster(&mut cluster, options.objective)?;
+    args.moves.prepare(&mut cluster);
     wanted.drain = args.moves.drained(&cluster)?;
     let read = started.elapsed();
 
@@ -75,10 +71,10 @@ pub(crate) fn run(args: Args) -> Answer {
         .map_err(|error| solver_error(cluster, error))?;
     drop(progress);
 
-    let (goal, gang) = (Some(wanted.goal), args.inputs.gang);
-    let solved = Solved { cluster, outcome, options: &options, goal, gang, added_nodes: Vec::new() };
+    let (goal, inputs) = (Some(wanted.goal), &args.inputs);
+    let solved = Solved { cluster, outcome, options: &options, goal, inputs, added_nodes: Vec::new() };
     let write = solved.publish(&output, &interrupt, || summary::rebalance(&solved, &wanted))?;
-    stats.write(read, outcome, write)?;
+    stats.write(read, outcome.timings, write)?;
     if let Some(connection) = &connection {
         let plan = solved.draft().into_document();
         if interrupt.happened()

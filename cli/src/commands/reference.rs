@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use clap_mangen::Man;
 
 use crate::args::Cli;
-use crate::exit::{Answer, Verdict};
+use crate::exit::{Answer, Verdict, usage};
 use crate::output::Destination;
 
 /// Print shell completions
@@ -20,8 +20,13 @@ pub(crate) struct CompletionArgs {
 
 /// Print the man page
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:\n  stowage man | man -l -\n  stowage man --dir ~/.local/share/man/man1")]
+#[command(
+    after_help = "Examples:\n  stowage man plan | man -l -\n  stowage man --dir ~/.local/share/man/man1"
+)]
 pub(crate) struct ManArgs {
+    /// Print the page of this command
+    #[arg(conflicts_with = "dir")]
+    command: Option<String>,
     /// Write stowage.1 and a page for each command into this folder instead
     #[arg(long, value_name = "FOLDER")]
     dir: Option<PathBuf>,
@@ -35,7 +40,17 @@ pub(crate) fn completions(args: CompletionArgs) -> Answer {
 }
 
 pub(crate) fn man(args: ManArgs) -> Answer {
-    let Some(folder) = args.dir else { return print(|out| Man::new(Cli::command()).render(out)) };
+    let Some(folder) = args.dir else {
+        let mut page = Cli::command();
+        if let Some(name) = &args.command {
+            page.build();
+            page = page
+                .find_subcommand(name)
+                .ok_or_else(|| usage(format!("there is no command {name}")))?
+                .clone();
+        }
+        return print(|out| Man::new(page).render(out));
+    };
     std::fs::create_dir_all(&folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
         .with_context(|| format!("cannot write to {}", folder.display()))?;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use stowage_ingest::plan::Document;
-use stowage_solver::Plan;
+use stowage_ingest::plan::{Document, Mismatch, Stale};
 use stowage_solver::model::Cluster;
+use stowage_solver::{Plan, Step};
 
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, OutputFlags};
@@ -61,6 +61,7 @@ impl PlanArgs {
         let document = formats::read_plan(&self.plan)?;
         let mut inputs = self.inputs.clone();
         inputs.gang |= document.settings.gang;
+        inputs.namespace = inputs.namespace.or(document.settings.namespace.as_deref().map(String::from));
         let mut cluster = ManuallyDrop::new(inputs.load()?);
         console::warnings(&cluster.warnings);
         let known: rustc_hash::FxHashSet<_> = cluster.nodes.iter().map(|node| node.name.clone()).collect();
@@ -75,6 +76,15 @@ impl PlanArgs {
         if !faults.is_empty() && guards.enabled && !planned_guards.enabled {
             console::note(
                 "the plan was made with --guards none; give that here too to check it the same way",
+            );
+        }
+        let is_from_manifest = |stale: &Stale| {
+            let Step::Binding(at) = stale.step else { return false };
+            stale.mismatch == Mismatch::UnknownPod && document.bindings[at].workload.is_some()
+        };
+        if resolved.stale.iter().any(is_from_manifest) {
+            console::note(
+                "the plan places pods of a manifest; give the manifests that it was made from as inputs too",
             );
         }
         let findings = wording::findings(&cluster, &resolved, &faults);

@@ -3,11 +3,13 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use stowage_solver::model::{Amounts, Cluster, NodeId, Selector, Text};
+use stowage_solver::model::{Amounts, Cluster, NodeId, Owner, OwnerKind, PodId, Selector, Text};
 use stowage_solver::{Goal, Objective, Pin, Rebalance};
 
 use super::values;
+use crate::console;
 use crate::exit::usage;
+use crate::text::suggestion;
 
 const DEFAULT_THRESHOLDS: [(&str, u8); 4] =
     [(Amounts::MEMORY, 85), (Amounts::CPU, 90), (Amounts::STORAGE, 80), (Amounts::PODS, 95)];
@@ -78,6 +80,9 @@ pub(crate) struct MoveFlags {
     /// Move no pod that matches
     #[arg(long, value_name = "SELECTOR", value_parser = values::selector)]
     exclude_selector: Option<Selector>,
+    /// The pod that runs this command: it holds its room, but keeps no node in use
+    #[arg(long, value_name = "NS/NAME")]
+    own_pod: Option<String>,
 }
 
 impl MoveFlags {
@@ -121,6 +126,28 @@ impl MoveFlags {
         mobility.min_age = self.min_age.unwrap_or_default();
         mobility.now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs().try_into().unwrap_or(u32::MAX);
         Ok(wanted)
+    }
+
+    /// Treats the own pod as one that comes with its node, and warns of namespaces that match nothing.
+    pub(crate) fn prepare(&self, cluster: &mut Cluster) {
+        for name in self.only_namespace.iter().chain(&self.exclude_namespace) {
+            if !cluster.namespaces.contains_key(&**name) {
+                let hint = suggestion(name, cluster.namespaces.keys().map(|known| &**known));
+                console::warning(&format!("the cluster has no namespace {name}{hint}"));
+            }
+        }
+        let Some((namespace, name)) = self.own_pod.as_ref().and_then(|own| own.split_once('/')) else {
+            return;
+        };
+        let is_own =
+            |&pod: &PodId| *cluster[pod].name == *name && *cluster.template_of(pod).namespace == *namespace;
+        if let Some(pod) = (0..cluster.pods.len()).map(PodId::new).find(is_own) {
+            let (mut template, requests) =
+                (cluster.template_of(pod).clone(), cluster.shape_of(pod).requests.clone());
+            template.owner = Some(Owner::new(OwnerKind::Node, ""));
+            let template = cluster.add_template(template);
+            cluster.pods[pod.index()].shape = cluster.add_shape(template, requests);
+        }
     }
 
     pub(crate) fn drained(&self, cluster: &Cluster) -> Result<Vec<NodeId>> {

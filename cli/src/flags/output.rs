@@ -69,11 +69,13 @@ impl OutputFlags {
         inputs: impl IntoIterator<Item = &'a PathBuf>,
     ) -> Result<Output> {
         // kubectl users type `-o json`, and do not mean a file of that name.
-        let habit = self.output.as_ref().and_then(|path| match path.to_str() {
-            Some("json") => Some(Format::Json),
-            Some("yaml") => Some(Format::Yaml),
-            _ => None,
-        });
+        let word = self.output.as_ref().and_then(|path| path.to_str()).unwrap_or_default();
+        if ["wide", "name"].contains(&word) {
+            return Err(usage(format!(
+                "-o takes a file or a format; for a file of that name, write ./{word}"
+            )));
+        }
+        let habit = Format::from_str(word, false).ok();
         let path = self.output.as_deref().filter(|_| habit.is_none());
         let format = match self.format.or(habit) {
             Some(format) => format,

@@ -1,13 +1,15 @@
 //! Node prices, from a label or a file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
+use stowage_solver::Objective;
 use stowage_solver::model::{Cluster, Node, Text, Warning};
 
 use super::{read_text, values};
-use crate::formats::csv_records;
+use crate::console;
+use crate::formats::price_list;
 use crate::text::{count, some_of};
 
 const INSTANCE_TYPE_LABELS: [&str; 2] =
@@ -26,7 +28,13 @@ pub(crate) struct PriceFlags {
 
 impl PriceFlags {
     /// Prices every node for the cost objective, and warns about those that have none.
-    pub(crate) fn price_cluster(&self, cluster: &mut Cluster) -> Result<()> {
+    pub(crate) fn price_cluster(&self, cluster: &mut Cluster, objective: Objective) -> Result<()> {
+        if objective != Objective::Cost {
+            self.prices
+                .iter()
+                .for_each(|_| console::warning("--prices has no effect without --objective cost"));
+            return Ok(());
+        }
         let unpriced = self.price(&mut cluster.nodes)?;
         if unpriced.len() == cluster.nodes.len() {
             bail!("no node has a price; {}", self.hint());
@@ -60,7 +68,17 @@ impl PriceFlags {
         let mut listed = BTreeMap::new();
         if let Some(path) = &self.prices {
             let (name, text) = read_text(path)?;
-            listed = parse(&text).context(name)?;
+            listed = price_list::parse(&text).context(name)?;
+        }
+        let names =
+            |node: &Node| [Some(node.name.clone()), Self::instance_type(node).cloned()].into_iter().flatten();
+        // A catalogue lists types that the cluster lacks, but beside a node that it misses they may be slips.
+        if nodes.iter().any(|node| !names(node).any(|name| listed.contains_key(&*name))) {
+            let known: BTreeSet<Text> = nodes.iter().flat_map(names).collect();
+            let unused = some_of(listed.keys().filter(|name| !known.contains(name.as_str())), 3);
+            if !unused.is_empty() {
+                console::warning(&format!("--prices: no node or instance type is called {unused}"));
+            }
         }
         for node in nodes.iter_mut() {
             let by_type = || listed.get(&**Self::instance_type(node)?);
@@ -78,72 +96,5 @@ impl PriceFlags {
 
     fn hint(&self) -> String {
         format!("set the label {}, name another with --price-label, or use --prices FILE", self.price_label)
-    }
-}
-
-fn parse(text: &str) -> Result<BTreeMap<String, u64>> {
-    if let Ok(map) = serde_saphyr::from_str::<BTreeMap<String, String>>(text)
-        && !map.is_empty()
-        && map.keys().all(|name| !name.contains([',', ';']))
-    {
-        let priced = |(name, price): (String, String)| match values::millionths(&price) {
-            Ok(price) => Ok((name, price)),
-            Err(cause) => Err(anyhow!("{name}: {cause}")),
-        };
-        return map.into_iter().map(priced).collect();
-    }
-    let records = csv_records(text)?;
-    let is_price = |title: &String| ["price", "cost"].iter().any(|word| title.to_lowercase().contains(word));
-    let header =
-        records.iter().position(|(_, cells)| cells.iter().filter(|cell| !cell.is_empty()).count() > 1);
-    let rows = &records[header.context("expected rows of name,price or a map of names to prices")?..];
-    let is_header = rows[0].1.iter().all(|cell| cell.replace(',', ".").parse::<f64>().is_err());
-    let column = rows[0].1.iter().position(is_price).filter(|_| is_header);
-    let (price_at, name_at) = column.map_or((1, 0), |at| (at, usize::from(at == 0)));
-    let mut prices = BTreeMap::new();
-    for (line, cells) in &rows[usize::from(column.is_some())..] {
-        if cells.iter().skip(rows[0].1.len().max(2)).any(|cell| !cell.is_empty()) {
-            bail!("line {line}: more cells than the first row has; write prices as 0.96");
-        }
-        let cell = |at: usize| cells.get(at).map_or("", String::as_str);
-        let price = values::millionths(&with_decimal_point(cell(price_at)));
-        let price = price.map_err(|cause| anyhow!("line {line}: {cause}"))?;
-        if prices.insert(cell(name_at).to_owned(), price).is_some_and(|earlier| earlier != price) {
-            bail!("line {line}: {} has two prices", cell(name_at));
-        }
-    }
-    Ok(prices)
-}
-
-/// Reads a decimal comma, unless it might separate thousands.
-fn with_decimal_point(price: &str) -> String {
-    match price.split_once(',') {
-        Some((whole, fraction)) if whole == "0" || fraction.len() != 3 => format!("{whole}.{fraction}"),
-        _ => price.into(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn price_lists_read_alike_however_they_are_saved() {
-        let expected = BTreeMap::from([("large".to_owned(), 2_000_000), ("small".to_owned(), 96_000)]);
-        for text in [
-            "small,0.096\nlarge,2\n",
-            "Prices: March;\r\n;\r\nHourly Price;Type\r\n0,096;small\r\n\r\n2;large\r\n",
-            "small: 0.096\nlarge: 2\n",
-            r#"{"small": 0.096, "large": "2"}"#,
-        ] {
-            assert_eq!(parse(text).unwrap(), expected, "{text}");
-        }
-    }
-
-    #[test]
-    fn doubtful_prices_are_refused_with_their_line() {
-        for text in ["a,1\nb,free\n", "a,1\nb,-1\n", "a;1\nb;1,200\n", "a,1\na,2\n", "a,1\nb,0,5\n"] {
-            assert!(parse(text).unwrap_err().to_string().starts_with("line 2: "), "{text}");
-        }
     }
 }

@@ -17,7 +17,19 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
 }
 
 pub(crate) fn bytes(text: &str) -> Result<u64, String> {
-    stowage_ingest::parse_quantity(Amounts::MEMORY, text).map_err(|error| error.to_string())
+    quantity(Amounts::MEMORY, text)
+}
+
+fn quantity(resource: &str, text: &str) -> Result<u64, String> {
+    let amount = stowage_ingest::parse_quantity(resource, text).map_err(|error| error.to_string())?;
+    if let Some(digits) =
+        text.strip_suffix('m').filter(|_| [Amounts::MEMORY, Amounts::STORAGE].contains(&resource))
+    {
+        crate::console::warning(&format!(
+            "{text} is in thousandths of a byte; did you mean {digits}Mi? [millibytes]"
+        ));
+    }
+    Ok(amount)
 }
 
 /// A decimal that is not negative, in millionths.
@@ -46,9 +58,9 @@ pub(crate) fn resource(name: &str) -> Result<Text, String> {
 
 /// `memory=8Gi`.
 pub(crate) fn resource_amount(text: &str) -> Result<(Text, u64), String> {
-    let (name, quantity) = pair(text, "memory=8Gi")?;
+    let (name, written) = pair(text, "memory=8Gi")?;
     let name = resource(name)?;
-    let amount = stowage_ingest::parse_quantity(&name, quantity).map_err(|error| error.to_string())?;
+    let amount = quantity(&name, written)?;
     Ok((name, amount))
 }
 

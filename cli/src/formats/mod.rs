@@ -1,10 +1,13 @@
-//! A plan's forms besides JSON and YAML, and reading a plan in any of them.
+//! The files that only the command reads or writes, and reading a plan in any form.
 
 mod bindings;
+pub(crate) mod price_list;
 mod rows;
+mod sheet;
 
 pub(crate) use bindings::write_bindings;
-pub(crate) use rows::{csv_records, write_csv};
+pub(crate) use rows::write_csv;
+pub(crate) use sheet::{Record, Sheet, with_decimal_point};
 
 use std::path::Path;
 

@@ -6,11 +6,10 @@ use anyhow::{Context, Result, bail};
 use stowage_ingest::plan::{Binding, Document, Eviction, Move, Unplaced};
 use stowage_solver::model::Text;
 
-use crate::text::{csv_row, csv_text};
+use super::{Record, Sheet};
+use crate::text::csv_row;
 
 const COLUMNS: [&str; 9] = ["namespace", "pod", "node", "action", "from", "wave", "devices", "uid", "reason"];
-/// A title and empty rows may stand above the header.
-const HEADER_WITHIN: usize = 10;
 
 pub(crate) fn write_csv(out: &mut dyn Write, plan: &Document) -> io::Result<()> {
     let devices = |cards: &[u32]| cards.iter().map(u32::to_string).collect::<Vec<_>>().join(" ");
@@ -39,41 +38,16 @@ pub(crate) fn write_csv(out: &mut dyn Write, plan: &Document) -> io::Result<()> 
     Ok(())
 }
 
-/// The rows that are not empty, each with its line number. Commas, semicolons or tabs separate cells.
-pub(crate) fn csv_records(text: &str) -> Result<Vec<(u64, Vec<String>)>> {
-    let lines_with =
-        |mark: &u8| text.lines().take(HEADER_WITHIN).filter(|line| line.contains(*mark as char)).count();
-    let delimiter = [b',', b'\t', b';'].into_iter().max_by_key(lines_with).unwrap_or(b',');
-    let mut reader = csv::ReaderBuilder::new();
-    reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(delimiter);
-    let mut rows = Vec::new();
-    for record in reader.from_reader(text.as_bytes()).records() {
-        let record = record?;
-        if record.iter().any(|cell| !cell.is_empty()) {
-            let line = record.position().map_or(0, csv::Position::line);
-            rows.push((line, record.iter().map(|cell| csv_text(cell).to_owned()).collect()));
-        }
-    }
-    Ok(rows)
-}
-
 /// `None` unless the text has a header with `pod` and `node`.
 pub(super) fn read_csv(text: &str) -> Option<Result<Document>> {
-    let find =
-        |titles: &[String], name: &str| titles.iter().position(|title| title.eq_ignore_ascii_case(name));
-    let is_header = |titles: &[String]| find(titles, "pod").and(find(titles, "node")).is_some();
-    let top: String = text.split_inclusive('\n').take(HEADER_WITHIN).collect();
-    let header = csv_records(&top).ok()?.iter().position(|(_, cells)| is_header(cells))?;
-    Some(csv_records(text).and_then(|records| {
-        let titles = &records.get(header).context("the header is missing")?.1;
-        let columns = COLUMNS.map(|name| find(titles, name));
+    Some(Sheet::with_columns(text, &["pod", "node"])?.and_then(|sheet| {
         let mut plan = Document::default();
-        for (line, cells) in &records[header + 1..] {
-            if cells.len() < titles.len() {
+        for row @ Record { line, cells } in &sheet.rows {
+            if cells.len() < sheet.titles.len() {
                 bail!("line {line}: fewer cells than the header has; the file may be cut off");
             }
-            let row = columns.map(|column| column.map_or("", |at| &*cells[at]));
-            add_row(&mut plan, row).with_context(|| format!("line {line}"))?;
+            add_row(&mut plan, COLUMNS.map(|column| sheet.cell(row, column)))
+                .with_context(|| format!("line {line}"))?;
         }
         Ok(plan)
     }))

@@ -5,12 +5,14 @@ use stowage_ingest::plan::{Summary, Unplaced};
 
 use super::Report;
 use super::loads::{Loads, NodeLoad};
-use crate::summary::{excess, gap, grouped};
+use crate::summary::{excess, gap, grouped, workloads};
 use crate::text::{amount, count, number, percent, price, printable, some_of};
 use crate::usage::{CARDS, Total};
 
 /// Rows of a list that are written out. The search finds the rest.
 const MOST_ROWS: usize = 200;
+/// A longer list starts folded.
+const FEW_ROWS: usize = 8;
 
 pub(super) fn body(report: &Report, loads: &Loads) -> Markup {
     let document = report.document;
@@ -35,6 +37,7 @@ pub(super) fn body(report: &Report, loads: &Loads) -> Markup {
             (result(report, loads))
             (faults(report))
             (unplaced(&document.unplaced))
+            (placed(report))
             (resources(loads))
             (map())
             @if has_gpus { (gpus()) }
@@ -280,6 +283,27 @@ fn unplaced(groups: &[Unplaced]) -> Markup {
                         (table(others))
                         (rest(groups.len(), "more group"))
                     }
+                }
+            }
+        }
+    }
+}
+
+fn placed(report: &Report) -> Markup {
+    let rows = workloads(report.cluster, &report.plan.bindings);
+    let total = rows.len();
+    html! {
+        @if total > 0 {
+            section #placed {
+                details open[total <= FEW_ROWS] {
+                    summary { "Where " (count(total, "workload")) " would go" }
+                    table {
+                        tr { th { "Workload" } th .number { "Pods" } th { "Nodes" } }
+                        @for [name, pods, nodes] in rows.take(MOST_ROWS) {
+                            tr { td { b { (printable(&name)) } } td .number { (pods) } td { (printable(&nodes)) } }
+                        }
+                    }
+                    (rest(total, "more workload"))
                 }
             }
         }

@@ -46,8 +46,9 @@ fn detail(page: &mut Page, cluster: &Cluster, Explained { pods, explanation, .. 
     page.heading(format!("{}: {}", wording::pod_names(cluster, pods), requests(&explanation.requests)));
     page.line(format!("  {}", sentence(&wording::headline(cluster, explanation))));
     if !explanation.feasible.is_empty() {
+        let title = if explanation.gang.is_some() { "Without its gang, feasible" } else { "Feasible" };
         let nodes = some_of(explanation.feasible.iter().map(|&node| &cluster[node].name), 8);
-        page.line(format!("  Feasible: {nodes}."));
+        page.line(format!("  {title}: {nodes}."));
     }
     for line in wording::details(explanation) {
         page.line(format!("  {}", sentence(&line)));

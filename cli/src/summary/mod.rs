@@ -8,7 +8,7 @@ mod unplaced;
 
 pub(crate) use answers::{capacity, explain, verify};
 pub(crate) use figures::{excess, gap};
-pub(crate) use plan::plan;
+pub(crate) use plan::{plan, workloads};
 pub(crate) use rebalance::{reached, rebalance};
 
 use std::hash::Hash;

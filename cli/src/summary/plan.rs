@@ -74,7 +74,12 @@ fn objectives(page: &mut Page, solved: &Solved, expanding: bool) {
         let types = grouped(&solved.added_nodes, |node| &node.node_type);
         let types = some_of(types.iter().map(|nodes| format!("{} x {}", nodes.len(), nodes[0].node_type)), 8);
         page.line(match expanding {
-            true if solved.added_nodes.is_empty() => "Nodes to add: none.".into(),
+            true if solved.added_nodes.is_empty() && outcome.unplaced.is_empty() => {
+                "Nodes to add: none.".into()
+            }
+            true if solved.added_nodes.is_empty() => {
+                "Nodes to add: none, since no type on offer lets a pod in.".into()
+            }
             true => format!("Nodes to add: {types}, at a price of {cost}."),
             false => format!("Price of those nodes: {cost}."),
         });
@@ -83,24 +88,29 @@ fn objectives(page: &mut Page, solved: &Solved, expanding: bool) {
 
 /// Where each workload's pods go.
 pub(super) fn placements(page: &mut Page, cluster: &Cluster, bindings: &[Binding]) {
-    if bindings.len() > MOST_PODS_LISTED {
-        return;
+    let rows = (bindings.len() <= MOST_PODS_LISTED).then(|| workloads(cluster, bindings));
+    if let Some(rows) = rows.filter(|rows| rows.len() <= MOST_WORKLOADS) {
+        let mut table = Table::new(&["WORKLOAD", ">PODS", "NODES"]);
+        rows.for_each(|row| table.row(row));
+        page.table(table);
     }
+}
+
+/// For each workload, in the order of names: its name, its number of pods, and its fullest nodes.
+pub(crate) fn workloads<'a>(
+    cluster: &'a Cluster,
+    bindings: &'a [Binding],
+) -> impl ExactSizeIterator<Item = [String; 3]> {
     let name = |step: &Binding| (&cluster.template_of(step.pod).namespace, workload_name(cluster, step.pod));
     let mut workloads = grouped(bindings, |step| name(step));
-    if workloads.len() > MOST_WORKLOADS {
-        return;
-    }
     workloads.sort_by_key(|steps| name(steps[0]));
-    let mut table = Table::new(&["WORKLOAD", ">PODS", "NODES"]);
-    for mut steps in workloads {
+    workloads.into_iter().map(move |mut steps| {
         steps.sort_by_key(|step| step.node);
         let ((namespace, workload), pods) = (name(steps[0]), steps.len());
         let nodes = grouped(steps, |step| step.node).into_iter().map(|steps| match steps.len() {
             1 => cluster[steps[0].node].name.to_string(),
             pods => format!("{} ({pods})", cluster[steps[0].node].name),
         });
-        table.row([format!("{namespace}/{workload}"), number(pods), some_of(nodes, 4)]);
-    }
-    page.table(table);
+        [format!("{namespace}/{workload}"), number(pods), some_of(nodes, 4)]
+    })
 }

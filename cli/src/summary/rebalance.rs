@@ -41,6 +41,12 @@ pub(crate) fn rebalance(solved: &Solved, wanted: &Rebalance) -> Page {
         unplaced::list(&mut page, cluster, &outcome.unplaced);
     }
     holdouts(&mut page, cluster, &gain.holdouts);
+    if let (pending @ 1.., false) = (cluster.pending().count(), wanted.goal == Goal::MakeRoom) {
+        page.heading(format!(
+            "This goal keeps no room for the {}; --goal make-room does.",
+            count(pending, "pending pod")
+        ));
+    }
     page
 }
 
@@ -99,6 +105,9 @@ fn standing(page: &mut Page, solved: &Solved, wanted: &Rebalance) {
         None => {
             page.line(format!("{nodes}{}.", bound(used as u64, outcome.bounds.nodes_used as u64, number)))
         }
+    }
+    if let Some(most) = wanted.max_moves.filter(|_| is_bounded && !outcome.optimal) {
+        page.line(format!("The bound is for any number of moves, and --max-moves allows {}.", number(most)));
     }
     let restarted = outcome.plan.moves.len() + outcome.plan.evictions.len();
     if restarted > 0 {

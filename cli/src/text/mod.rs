@@ -25,3 +25,13 @@ pub(crate) fn sentence(text: &str) -> String {
     let mut letters = text.trim_end_matches('.').chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
+
+/// `; did you mean ...?` with the first of the nearest names, or nothing if none is near.
+pub(crate) fn suggestion<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    const NEAR: usize = 2;
+    let alike = names.into_iter().filter(|name| name.len().abs_diff(given.len()) <= NEAR);
+    match alike.map(|name| (strsim::osa_distance(given, name), name)).min_by_key(|&(distance, _)| distance) {
+        Some((1..=NEAR, name)) => format!("; did you mean {name}?"),
+        _ => String::new(),
+    }
+}

@@ -32,7 +32,15 @@ pub(crate) fn headline(cluster: &Cluster, explanation: &Explanation) -> String {
             number(explanation.feasible.len()),
             count(cluster.nodes.len(), "node")
         ),
-        (_, Some(Cause::TooLarge)) => "too large for any node that it may use, even an empty one".into(),
+        (_, Some(Cause::TooLarge)) => {
+            let is_nowhere = |(resource, _): &(&str, u64)| {
+                cluster.nodes.iter().all(|node| node.allocatable.get(resource) == 0)
+            };
+            match explanation.requests.iter().find(is_nowhere) {
+                Some((resource, _)) => format!("too large: no node has any {resource}"),
+                None => "too large for any node that it may use, even an empty one".into(),
+            }
+        }
         (_, Some(Cause::Capacity)) => {
             "lack of capacity: its nodes have too little free, even together".into()
         }

@@ -1,7 +1,7 @@
 //! What is wrong with a plan.
 
 use serde::Serialize;
-use stowage_ingest::plan::{self, Mismatch, Resolved, Stale};
+use stowage_ingest::plan::{Mismatch, Resolved, Stale};
 use stowage_solver::model::{Cluster, Text};
 use stowage_solver::{Fault, Rule, Step, Violation};
 
@@ -40,11 +40,7 @@ impl Finding {
     pub(crate) fn of_fault(cluster: &Cluster, fault: &Fault) -> Self {
         let (code, message) = violation(cluster, fault);
         Self {
-            step: match fault.step {
-                Step::Eviction(_) => "eviction",
-                Step::Move(_) => "move",
-                _ => "binding",
-            },
+            step: step_name(fault.step),
             namespace: cluster.template_of(fault.pod).namespace.clone(),
             pod: cluster[fault.pod].name.clone(),
             node: Some(cluster[fault.node].name.clone()),
@@ -59,12 +55,16 @@ impl Finding {
             Mismatch::RecreatedPod => ("recreated-pod", "the pod was recreated, and has another uid".into()),
             _ => ("unknown-pod", "the input has no such pod".into()),
         };
-        let step = match stale.step {
-            plan::Step::Eviction(_) => "eviction",
-            plan::Step::Move(_) => "move",
-            _ => "binding",
-        };
+        let step = step_name(stale.step);
         Self { step, namespace: stale.namespace.clone(), pod: stale.pod.clone(), node: None, code, message }
+    }
+}
+
+fn step_name(step: Step) -> &'static str {
+    match step {
+        Step::Eviction(_) => "eviction",
+        Step::Move(_) => "move",
+        _ => "binding",
     }
 }
 

@@ -11,3 +11,4 @@ mod plan_format;
 mod rebalance;
 mod report;
 mod research;
+mod slips;

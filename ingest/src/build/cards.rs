@@ -70,6 +70,9 @@ enum Evidence {
 }
 
 pub(super) fn assign(pods: &[&PodEntry], cluster: &mut Cluster) {
+    if cluster.nodes.iter().all(|node| node.cards.is_empty()) {
+        return;
+    }
     let mut holders = Vec::new();
     for (at, (entry, pod)) in pods.iter().zip(&cluster.pods).enumerate() {
         let Some(node) = pod.node.filter(|&node| !cluster[node].cards.is_empty()) else { continue };

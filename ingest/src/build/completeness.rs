@@ -26,12 +26,12 @@ pub(super) fn check(
         warnings.say(&note.code, &note.message);
     }
     check_pods(objects, owners, notes, cluster, warnings);
-    let mut pods_of = vec![0u64; cluster.templates.len()];
-    cluster.pods.iter().for_each(|pod| pods_of[cluster[pod.shape].template.index()] += 1);
     let mut lacking = |absent: bool, needs: fn(&Template) -> bool, code, message| {
-        let needy = cluster.templates.iter().zip(&pods_of).filter(|(template, _)| absent && needs(template));
-        if let pods @ 1.. = needy.map(|(_, pods)| pods).sum::<u64>() {
-            warnings.counted(code, pods, message, "");
+        let is_needy: Vec<bool> =
+            cluster.templates.iter().map(|template| absent && needs(template)).collect();
+        let pods = if is_needy.contains(&true) { &cluster.pods[..] } else { &[] };
+        if let pods @ 1.. = pods.iter().filter(|pod| is_needy[cluster[pod.shape].template.index()]).count() {
+            warnings.counted(code, pods as u64, message, "");
         }
     };
     lacking(

@@ -1,7 +1,7 @@
 //! What a new node would have to run.
 
 use rustc_hash::FxHashSet;
-use stowage_solver::model::{Cluster, Effect, Owner, OwnerKind, ShapeId};
+use stowage_solver::model::{Effect, Owner, OwnerKind, ShapeId};
 
 use super::admission::{UNHEALTHY_NODE_TAINTS, extend_without_repeats, toleration};
 use super::layers::{Additions, Layers};
@@ -19,8 +19,7 @@ const TOLERATED: [&str; 4] = [
 /// One shape for each DaemonSet, from its object or else from the first of its pods.
 pub(super) fn shapes(
     objects: &[&Object],
-    pods: &[&PodEntry],
-    cluster: &Cluster,
+    pods: &[(&PodEntry, ShapeId)],
     layers: &mut Layers,
     warnings: &mut Warnings,
 ) -> Vec<ShapeId> {
@@ -37,14 +36,14 @@ pub(super) fn shapes(
         known.insert((&object.namespace, &object.name));
         undeployed.extend(status.is_none().then_some((&object.namespace, &object.name)));
     }
-    for (entry, pod) in pods.iter().zip(&cluster.pods) {
+    for &(entry, shape) in pods {
         let Some((_, name)) = entry.parts.meta.owner.as_ref().filter(|(kind, _)| **kind == *"DaemonSet")
         else {
             continue;
         };
         undeployed.retain(|&set| set != (entry.namespace(), name));
         if known.insert((entry.namespace(), name)) {
-            shapes.push(layers.amend(pod.shape, |_, spec| spec::unpin(spec)));
+            shapes.push(layers.amend(shape, |_, spec| spec::unpin(spec)));
         }
     }
     for (_, name) in undeployed {

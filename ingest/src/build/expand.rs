@@ -31,11 +31,20 @@ pub(super) fn workloads(
         .workloads
         .iter()
         .map(|&(object, workload)| (object, workload, missing(object, workload, owners, warnings)));
-    let wanted: Vec<_> = wanted.filter(|&(.., pods)| pods > 0).collect();
+    let (wanted, idle): (Vec<_>, Vec<_>) = wanted.partition(|&(.., pods)| pods > 0);
+    for (object, ..) in
+        idle.iter().filter(|(object, workload, _)| !workload.exists && owners.seen(object).active > 0)
+    {
+        let cause = "a manifest adds no pods, because its pods exist; to see whether a changed template fits beside them, use `capacity --of`";
+        warnings.about("workload-exists", cause, &format!("{} {}", object.kind.name, object.name));
+    }
     let total = wanted.iter().map(|&(.., pods)| pods as usize).fold(0, usize::saturating_add);
     if total.saturating_add(cluster.pods.len()) > limits::PODS {
-        let message =
-            format!("the input is limited to {} pods, and its workloads make {total}", limits::PODS);
+        let message = format!(
+            "the input is limited to {} pods, and its workloads add {total} to {}",
+            limits::PODS,
+            cluster.pods.len()
+        );
         return Err(Error::new(ErrorKind::Limit, "", message));
     }
     let sets = wanted
@@ -45,6 +54,18 @@ pub(super) fn workloads(
         let message = format!(
             "the input is limited to {} jobs or groups that are each placed as a unit",
             limits::ALL_GROUPS
+        );
+        return Err(Error::new(ErrorKind::Limit, "", message));
+    }
+    let name_bytes = wanted.iter().map(|&(object, workload, pods)| {
+        let roles = workload.sets.iter().filter_map(|set| set.role.as_ref()).map(|role| role.len());
+        let own = object.name.len().max(workload.name_prefix.as_ref().map_or(0, |prefix| prefix.len()));
+        u128::from(pods) * (own + roles.max().unwrap_or(0)) as u128
+    });
+    if name_bytes.sum::<u128>() > limits::NAME_BYTES as u128 {
+        let message = format!(
+            "the names of the pods that workloads make are limited to {} MiB in all",
+            limits::NAME_BYTES >> 20
         );
         return Err(Error::new(ErrorKind::Limit, "", message));
     }
@@ -116,29 +137,31 @@ impl<'a> Names<'a> {
         Self { existing, next: FxHashMap::default() }
     }
 
-    fn series<'b>(
-        &'b mut self,
-        namespace: &'b Text,
-        prefix: String,
+    /// The next `count` names, which share one allocation.
+    fn series(
+        &mut self,
+        namespace: &Text,
+        prefix: &str,
         first: u32,
-    ) -> impl FnMut() -> Text + 'b {
+        count: u64,
+    ) -> impl Iterator<Item = Text> + use<> {
         let existing: &FxHashMap<(&str, &str), FxHashSet<&str>> = &self.existing;
         let taken: FxHashSet<u64> = existing
-            .get(&(namespace, &prefix))
+            .get(&(namespace, prefix))
             .into_iter()
             .flatten()
             .filter_map(|index| index.parse().ok())
             .collect();
-        let (mut name, length) = (prefix.clone(), prefix.len());
-        let next = self.next.entry((namespace.clone(), prefix)).or_insert(first.into());
-        move || loop {
-            name.truncate(length);
-            write!(name, "-{next}").ok();
-            *next += 1;
-            if !taken.contains(&(*next - 1)) {
-                return Text::from(&*name);
-            }
+        let next = self.next.entry((namespace.clone(), prefix.into())).or_insert(first.into());
+        let (mut names, mut spans) = (String::new(), Vec::new());
+        for index in (*next..).filter(|index| !taken.contains(index)).take(count as usize) {
+            let start = names.len();
+            write!(names, "{prefix}-{index}").ok();
+            spans.push(start..names.len());
+            *next = index + 1;
         }
+        let names = Text::from(names);
+        spans.into_iter().filter_map(move |span| names.part(span))
     }
 }
 
@@ -163,13 +186,14 @@ impl Maker<'_> {
     ) {
         let prefix =
             set.role.as_ref().map_or_else(|| self.name.to_string(), |role| format!("{}-{role}", self.name));
-        let mut next_name = names.series(&self.object.namespace, prefix, set.first_index);
+        let count = set.total().min(*left);
+        *left -= count;
+        let mut names = names.series(&self.object.namespace, &prefix, set.first_index, count);
 
         let mut shared = None;
         for replica in 0..set.replicas {
             shared = shared.filter(|_| !replicas_differ(self.workload, set));
-            for _ in 0..u64::from(set.pods).min(*left) {
-                let name = next_name();
+            for name in names.by_ref().take(set.pods as usize) {
                 let volumes = self.volumes(set, &name, layers);
                 let has_own_claim = volumes.iter().any(|(_, volume)| matches!(volume, PodVolume::Claim(_)));
                 let make = || {
@@ -177,7 +201,6 @@ impl Maker<'_> {
                 };
                 let shape = if has_own_claim { make() } else { *shared.get_or_insert_with(make) };
                 cluster.pods.push(Pod::new(name, shape));
-                *left -= 1;
             }
         }
     }

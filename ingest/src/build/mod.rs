@@ -21,7 +21,7 @@ mod warnings;
 use rayon::prelude::*;
 use stowage_solver::model::{Cluster, Pod, PodId};
 
-use crate::kube::{Note, Object, PodEntry, Stage, model};
+use crate::kube::{Note, Object, PodEntry, PodParts, Stage, model};
 use crate::{Error, ReadOptions};
 use catalog::Catalog;
 pub(crate) use completeness::{CLUSTER_INFO_DUMP, MUST_GATHER};
@@ -62,28 +62,39 @@ pub(crate) fn cluster<'a>(
     let secondhand = if are_distinct { Vec::new() } else { distinct::secondhand_pods(pods.iter().copied()) };
     let every_pod = if are_distinct { pods } else { distinct::pods(pods.into_iter(), &secondhand) };
     let nodes = nodes::add(&objects, &mut cluster, &mut warnings)?;
-    let mut pods = on_known_nodes(&every_pod, &nodes, &mut warnings);
+    let (mut pods, has_rare_pods) = on_known_nodes(&every_pod, &nodes, &mut warnings);
     nodes::add_unlisted_use(&objects, &pods, &nodes, &mut cluster, &mut warnings);
     storage::add(&objects, &nodes, &mut cluster);
 
     let train_jobs = owners::train_jobs(&objects, &mut warnings)?;
     let owners = Owners::new(&objects, &train_jobs, &every_pod);
     let catalog = Catalog::new(&objects, &cluster);
-    let replacements = placeholders::settle(&mut pods, &catalog, &nodes, &mut cluster, &mut warnings);
-    let reservations = cards::prepare(&pods, &owners, &mut cluster);
+    let replacements = match has_rare_pods {
+        true => placeholders::settle(&mut pods, &catalog, &nodes, &mut cluster, &mut warnings),
+        false => Default::default(),
+    };
+    let rare = if has_rare_pods { &pods[..] } else { &[] };
+    let reservations = cards::prepare(rare, &owners, &mut cluster);
     let mut layers =
         Layers::new(&catalog, &owners, quotas::Quotas::new(&objects, &pods, &catalog, &cluster), options);
-    let mut shapes = Vec::with_capacity(pods.len());
+    let (mut shapes, mut firsts) = (Vec::with_capacity(pods.len()), Vec::new());
     for run in pods
         .chunk_by(|a, b| a.parts.is_same(&b.parts) && (Standing::of(a), a.new) == (Standing::of(b), b.new))
     {
         let (shared, is_reservation) = (layers.shape_of(run[0]), reservations.is_covered(run[0]));
-        shapes.extend(run.iter().map(|pod| match replacements.of(pod) {
-            Some(placeholder) => {
-                layers.amend(shared, |requests, spec| placeholders::take_over(placeholder, requests, spec))
+        firsts.push((run[0], shared));
+        if !has_rare_pods {
+            shapes.resize(shapes.len() + run.len(), shared);
+            continue;
+        }
+        shapes.extend(run.iter().map(|pod| {
+            match (replacements.of(pod), spec::foreign_claim(pod, &catalog)) {
+                (Some(placeholder), _) => layers
+                    .amend(shared, |requests, spec| placeholders::take_over(placeholder, requests, spec)),
+                _ if is_reservation => layers.amend(shared, |requests, _| cards::release(requests)),
+                (_, None) => shared,
+                (_, refusal) => layers.amend(shared, |_, spec| spec.blocked = refusal),
             }
-            None if is_reservation => layers.amend(shared, |requests, _| cards::release(requests)),
-            None => shared,
         }));
     }
     let to_pod = |(entry, shape): (&&PodEntry, _)| {
@@ -97,9 +108,9 @@ pub(crate) fn cluster<'a>(
         })
     };
     cluster.pods = pods.par_iter().zip(shapes).with_min_len(4096).map(to_pod).collect();
-    let mut new = (0..pods.len()).filter(|&at| pods[at].new).map(PodId::new).collect();
+    let mut new = (0..rare.len()).filter(|&at| rare[at].new).map(PodId::new).collect();
     expand::workloads(&owners, &every_pod, &mut layers, &mut cluster, &mut new, &mut warnings)?;
-    cluster.daemons = daemons::shapes(&objects, &pods, &cluster, &mut layers, &mut warnings);
+    cluster.daemons = daemons::shapes(&objects, &firsts, &mut layers, &mut warnings);
     layers.finish(&mut cluster, &mut warnings);
 
     // The first pods of the cluster are those of `pods`, in the same order.
@@ -111,14 +122,21 @@ pub(crate) fn cluster<'a>(
     Ok((cluster, new))
 }
 
-/// The pods that wait, or hold a node of the cluster.
+/// Whether the pod needs a pass over all pods, which most clusters are spared.
+fn is_rare(pod: &PodEntry) -> bool {
+    let PodParts { meta, rules, .. } = &*pod.parts;
+    pod.new || meta.group.placeholder || meta.cards.dialect.is_some() || !rules.device_claims.is_empty()
+}
+
+/// The pods that wait, or hold a node of the cluster, and whether any of them is rare.
 fn on_known_nodes<'a>(
     pods: &[&'a PodEntry],
     nodes: &NodeIndex,
     warnings: &mut Warnings,
-) -> Vec<&'a PodEntry> {
-    let mut kept = Vec::with_capacity(pods.len());
+) -> (Vec<&'a PodEntry>, bool) {
+    let (mut kept, mut has_rare) = (Vec::with_capacity(pods.len()), false);
     for &pod in pods.iter().filter(|pod| pod.stage != Stage::Finished) {
+        has_rare |= is_rare(pod);
         match &pod.node {
             Some(node) if !nodes.contains_key(node) => {
                 warnings.about(
@@ -130,5 +148,5 @@ fn on_known_nodes<'a>(
             _ => kept.push(pod),
         }
     }
-    kept
+    (kept, has_rare)
 }

@@ -8,9 +8,9 @@ use stowage_solver::model::{
 use super::admission::extend_without_repeats;
 use super::{Catalog, Standing};
 use crate::kube::cards::CardDialect;
-use crate::kube::model;
 use crate::kube::pod::{ClaimSource, LabelKeys, Meta, Rules, Size, Volume};
 use crate::kube::storage::{ClaimTemplate, Class};
+use crate::kube::{PodEntry, model};
 
 /// A pod as its controller will make it.
 pub(super) struct Draft<'a> {
@@ -99,7 +99,7 @@ impl Draft<'_> {
         let namespace = &*self.meta.namespace;
         for source in &self.rules.device_claims {
             let known = match source {
-                ClaimSource::Claim(name) => {
+                ClaimSource::Claim(name) | ClaimSource::Own(name) => {
                     spec.device_claims.push(PodDeviceClaim::Claim(name.clone()));
                     catalog.device_claims.get(&(namespace, &**name)).copied()
                 }
@@ -154,6 +154,16 @@ impl Draft<'_> {
         };
         self.size.cards.iter().map(restrict).collect()
     }
+}
+
+/// Why the scheduler holds a pod back whose status names a claim that was made for another pod.
+pub(super) fn foreign_claim(pod: &PodEntry, catalog: &Catalog) -> Option<Text> {
+    pod.parts.rules.device_claims.iter().filter(|_| pod.node.is_none()).find_map(|source| {
+        let ClaimSource::Own(name) = source else { return None };
+        let owner = &catalog.device_claims.get(&(&**pod.namespace(), &**name))?.owner_uid;
+        (owner.is_none() || *owner != pod.uid)
+            .then(|| format!("ResourceClaim {name} was not made for it").into())
+    })
 }
 
 fn narrow(selector: &mut Selector, tests: Vec<Requirement>) {

@@ -25,19 +25,29 @@ pub(crate) struct Document<'a> {
     pub(super) likeness: Likeness<'a>,
     pub(super) text: &'a [u8],
     pub(super) tokens: Cow<'a, [Token]>,
+    /// The text again, if all of it is known to be UTF-8, which spares each string that check.
+    checked: Option<&'a str>,
     problem: OnceCell<Problem>,
 }
 
 impl<'a> Document<'a> {
     pub(super) fn new(text: &'a [u8], tokens: impl Into<Cow<'a, [Token]>>) -> Self {
-        Self { likeness: Likeness::Unrelated, text, tokens: tokens.into(), problem: OnceCell::new() }
+        Self {
+            likeness: Likeness::Unrelated,
+            text,
+            tokens: tokens.into(),
+            checked: None,
+            problem: OnceCell::new(),
+        }
     }
 
     /// Reads a text that holds one list or mapping.
     pub(crate) fn parse(text: &'a [u8]) -> Result<Self, Problem> {
         let mut tokens = Vec::with_capacity((text.len() / 8).min(1024));
         match tape::index(text, 0, &mut tokens) {
-            Ok(end) if text[end..].trim_ascii().is_empty() => Ok(Self::new(text, tokens)),
+            Ok(end) if text[end..].trim_ascii().is_empty() => {
+                Ok(Self { checked: str::from_utf8(text).ok(), ..Self::new(text, tokens) })
+            }
             Ok(end) => Err(tape::expected(text, end, "nothing more")),
             Err(Stop::CutOff) => Err(Problem::invalid(text.len(), "the JSON is cut off")),
             Err(Stop::Wrong(problem)) => Err(problem),
@@ -121,6 +131,15 @@ impl<'a> Value<'a> {
     pub(super) fn inner(self) -> &'a [u8] {
         let Token { start, end, .. } = self.token();
         &self.document.text[start as usize + 1..end as usize - 1]
+    }
+
+    #[inline]
+    fn inner_text(self) -> Option<&'a str> {
+        let Token { start, end, .. } = self.token();
+        match self.document.checked {
+            Some(text) => text.get(start as usize + 1..end as usize - 1),
+            None => str::from_utf8(self.inner()).ok(),
+        }
     }
 
     /// Neither absent nor `null`.
@@ -262,7 +281,7 @@ impl<'a> Value<'a> {
                 Some("".into())
             }
             b'"' if self.inner().contains(&b'\\') => serde_json::from_slice(self.raw()).ok().map(Cow::Owned),
-            b'"' => str::from_utf8(self.inner()).ok().map(Cow::Borrowed),
+            b'"' => self.inner_text().map(Cow::Borrowed),
             _ => str::from_utf8(self.raw()).ok().map(Cow::Borrowed),
         };
         text.unwrap_or_else(|| {
@@ -277,7 +296,7 @@ impl<'a> Value<'a> {
             b'"' if self.inner().contains(&b'\\') => {
                 Cow::Owned(serde_json::from_slice(self.raw()).unwrap_or_default())
             }
-            b'"' => Cow::Borrowed(str::from_utf8(self.inner()).unwrap_or_default()),
+            b'"' => Cow::Borrowed(self.inner_text().unwrap_or_default()),
             _ => "".into(),
         }
     }

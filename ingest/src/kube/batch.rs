@@ -40,7 +40,8 @@ impl Batch {
         self.earlier_pods.extend(Some(earlier).filter(|run| !run.is_empty()));
     }
 
-    pub(crate) fn append(&mut self, mut more: Self, file: &str) -> Result<(), Error> {
+    /// Refuses what would be too much together.
+    pub(crate) fn check_size(&self, more: &Self, file: &str) -> Result<(), Error> {
         let pods = ("pods", self.pod_count() + more.pod_count(), limits::PODS);
         let others = self.objects.len() + more.objects.len() + self.notes.len() + more.notes.len();
         for (what, count, limit) in [pods, ("objects other than pods", others, limits::OBJECTS)] {
@@ -52,6 +53,11 @@ impl Batch {
                 ));
             }
         }
+        Ok(())
+    }
+
+    pub(crate) fn append(&mut self, mut more: Self, file: &str) -> Result<(), Error> {
+        self.check_size(&more, file)?;
         if more.pod_count() > 0 {
             self.distinct = more.distinct && self.pod_count() == 0;
             more.earlier_pods.into_iter().chain([more.pods]).for_each(|run| self.add_run(run));
@@ -126,7 +132,7 @@ pub(crate) struct PodEntry {
     pub(crate) name: Text,
     pub(crate) uid: Option<Text>,
     pub(crate) node: Option<Text>,
-    pub(crate) parts: PodParts,
+    pub(crate) parts: Arc<PodParts>,
     pub(crate) started: Option<u32>,
     pub(crate) stage: Stage,
     pub(crate) terminating: bool,
@@ -150,9 +156,10 @@ pub(crate) struct PodParts {
 
 impl PodParts {
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.meta, &other.meta)
-            && Arc::ptr_eq(&self.rules, &other.rules)
-            && Arc::ptr_eq(&self.size, &other.size)
+        std::ptr::eq(self, other)
+            || (Arc::ptr_eq(&self.meta, &other.meta)
+                && Arc::ptr_eq(&self.rules, &other.rules)
+                && Arc::ptr_eq(&self.size, &other.size))
     }
 }
 

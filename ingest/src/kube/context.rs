@@ -30,7 +30,7 @@ pub(crate) trait PodPart: Sized + Send + Sync {
 
 /// A pod that the next object may be like.
 struct Precedent {
-    parts: PodParts,
+    parts: Arc<PodParts>,
     /// For each position in it, a bit for each part that holds the value there. Empty until needed.
     marks: Vec<u8>,
 }
@@ -92,6 +92,12 @@ impl Context {
         Some(value.str()).filter(|text| !text.is_empty()).map(|text| self.intern(&text))
     }
 
+    pub(super) fn controller_uid(&mut self, metadata: Value) -> Option<Text> {
+        let owner =
+            metadata.get("ownerReferences").items().find(|owner| owner.get("controller").is_true())?;
+        self.some_text(owner.get("uid"))
+    }
+
     pub(super) fn texts(&mut self, list: Value) -> Vec<Text> {
         list.items().map(|item| self.text(item)).collect()
     }
@@ -120,11 +126,11 @@ impl Context {
     }
 
     /// Takes over from the pod before it each part in which no value differs.
-    pub(super) fn parts_of_pod(&mut self, pod: Value) -> PodParts {
+    pub(super) fn parts_of_pod(&mut self, pod: Value) -> Arc<PodParts> {
         let precedent = match (pod.likeness(), self.previous.take()) {
-            (Likeness::Unrelated, _) => return self.parts(pod),
+            (Likeness::Unrelated, _) => return self.parts(pod).into(),
             (Likeness::Alike(changed), Some(precedent)) => self.update(precedent, pod, changed),
-            _ => Precedent { parts: self.parts(pod), marks: Vec::new() },
+            _ => Precedent { parts: self.parts(pod).into(), marks: Vec::new() },
         };
         self.current.insert(precedent).parts.clone()
     }
@@ -142,13 +148,13 @@ impl Context {
         }
         let stale = changed.iter().fold(0, |stale, &at| stale | marks[at as usize]);
         if stale & META != 0 {
-            parts.meta = self.part(pod);
+            Arc::make_mut(&mut parts).meta = self.part(pod);
         }
         if stale & RULES != 0 {
-            parts.rules = self.part(pod);
+            Arc::make_mut(&mut parts).rules = self.part(pod);
         }
         if stale & SIZE != 0 {
-            parts.size = self.part(pod);
+            Arc::make_mut(&mut parts).size = self.part(pod);
         }
         if stale == u8::MAX {
             marks.clear();

@@ -12,7 +12,7 @@ use crate::json::{Keep, Value, keep};
 const SPEC: Keep = keep! { devices { requests, constraints } };
 pub(super) const TEMPLATE: Keep = keep! { spec { spec: SPEC } };
 pub(super) const CLAIM: Keep = keep! {
-    metadata { deletionTimestamp },
+    metadata { deletionTimestamp, ownerReferences { uid, controller } },
     spec: SPEC,
     status { reservedFor { uid }, allocation { nodeSelector, devices { results { driver, pool, device, adminAccess } } } },
 };
@@ -30,6 +30,7 @@ pub(crate) struct ClaimInfo {
     pub(crate) claim: DeviceClaim,
     /// A field that restricts allocation and is not modelled.
     pub(crate) unmodelled: Option<&'static str>,
+    pub(crate) owner_uid: Option<Text>,
 }
 
 pub(super) fn slice(object: Value, context: &mut Context) -> Body {
@@ -85,7 +86,7 @@ pub(super) fn template(object: Value, context: &mut Context) -> Body {
 }
 
 pub(super) fn claim(object: Value, context: &mut Context) -> Body {
-    let ClaimInfo { mut claim, mut unmodelled } = unallocated(object.get("spec"), context);
+    let ClaimInfo { mut claim, mut unmodelled, .. } = unallocated(object.get("spec"), context);
     claim.terminating = object.path("metadata.deletionTimestamp").is_set();
     claim.reserved_for =
         object.path("status.reservedFor").items().map(|user| context.text(user.get("uid"))).collect();
@@ -100,7 +101,8 @@ pub(super) fn claim(object: Value, context: &mut Context) -> Body {
         claim.allocated_nodes = context.node_selector(allocation.get("nodeSelector"));
         unmodelled = None;
     }
-    Body::DeviceClaim(Box::new(ClaimInfo { claim, unmodelled }))
+    let owner_uid = context.controller_uid(object.get("metadata"));
+    Body::DeviceClaim(Box::new(ClaimInfo { claim, unmodelled, owner_uid }))
 }
 
 fn unallocated(spec: Value, context: &mut Context) -> ClaimInfo {
@@ -131,7 +133,7 @@ fn unallocated(spec: Value, context: &mut Context) -> ClaimInfo {
         }
     }
     let requirements = model!(DeviceRequirements { requests, constraints });
-    ClaimInfo { claim: model!(DeviceClaim { requirements }), unmodelled }
+    ClaimInfo { claim: model!(DeviceClaim { requirements }), unmodelled, owner_uid: None }
 }
 
 fn alternative(choice: Value, named: bool, context: &mut Context) -> DeviceAlternative {

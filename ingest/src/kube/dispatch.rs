@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Batch, Context, Note, kind, kinds, pod, yunikorn};
+use super::{Batch, Context, Note, kind, kinds, lint, pod, yunikorn};
 use crate::build::CLUSTER_INFO_DUMP;
 use crate::error::Problem;
 use crate::json::Value;
@@ -86,6 +86,10 @@ impl Context {
         };
         if own_name.is_empty() && metadata.get("generateName").str().is_empty() {
             return value.fail(format!("a {name} has no metadata.name"));
+        }
+        // Pods in a list come from a program, and may be very many.
+        if !(is_pod && listed) && !metadata.get("uid").is_set() {
+            batch.notes.extend(lint::notes(name, &own_name, value));
         }
         if is_pod && !own_name.is_empty() {
             return batch.pods.push(pod::entry(&own_name, value, self));

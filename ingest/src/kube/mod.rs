@@ -7,6 +7,7 @@ pub(crate) mod devices;
 mod dispatch;
 pub(crate) mod groups;
 mod kinds;
+mod lint;
 pub(crate) mod node;
 pub(crate) mod pod;
 pub(crate) mod policy;

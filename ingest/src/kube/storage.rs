@@ -167,7 +167,7 @@ pub(super) fn claim_template(claim: Value, context: &mut Context) -> ClaimTempla
 pub(super) fn claim(object: Value, context: &mut Context) -> Body {
     let (metadata, phase) = (object.get("metadata"), object.path("status.phase").str());
     let ClaimTemplate { request, class } = claim_template(object, context);
-    let owner = metadata.get("ownerReferences").items().find(|owner| owner.get("controller").is_true());
+
     let claim = model!(Claim {
         uid: context.some_text(metadata.get("uid")),
         request,
@@ -176,7 +176,7 @@ pub(super) fn claim(object: Value, context: &mut Context) -> Body {
         lost: phase == "Lost",
         terminating: metadata.get("deletionTimestamp").is_set(),
         selected_node: context.some_text(metadata.get("annotations").label(SELECTED_NODE)),
-        owner_uid: owner.and_then(|owner| context.some_text(owner.get("uid"))),
+        owner_uid: context.controller_uid(metadata),
     });
     let admitted = claim.uid.is_some() || !phase.is_empty();
     Body::Claim(Box::new((claim, if admitted { Class::Given } else { class })))

@@ -46,10 +46,12 @@ impl<'a> Draft<'a> {
         Self { rest, cluster, bindings: &plan.bindings }
     }
 
+    #[doc(hidden)]
     pub fn settings_mut(&mut self) -> &mut Settings {
         &mut self.rest.settings
     }
 
+    #[doc(hidden)]
     pub fn set_added_nodes(&mut self, nodes: Vec<AddedNode>) {
         self.rest.added_nodes = nodes;
     }

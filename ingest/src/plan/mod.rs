@@ -6,6 +6,7 @@
 mod added;
 mod document;
 mod draft;
+mod lenient;
 mod read;
 mod resolve;
 mod settings;
@@ -15,7 +16,7 @@ pub use added::AddedNode;
 pub use document::{Binding, Bounds, Document, Eviction, Move, Summary, Unplaced, Warning, Workload};
 pub use draft::Draft;
 pub use read::ParseError;
-pub use resolve::{Mismatch, Resolved, Stale, Step};
+pub use resolve::{Mismatch, Resolved, Stale};
 pub use settings::Settings;
 
 const API_VERSION: &str = "stowage/v1";

@@ -6,6 +6,7 @@ use stowage_solver::model::Text;
 use super::document::{namespace, null_as_default};
 use super::{
     API_VERSION, AddedNode, Binding, Document, Eviction, KIND, Move, Settings, Summary, Unplaced, Warning,
+    lenient,
 };
 
 /// Why some text is not a plan, with the line and column where there is one.
@@ -28,8 +29,7 @@ struct Written {
     bindings: Option<Vec<Binding>>,
     #[serde(default, deserialize_with = "null_as_default")]
     unplaced: Vec<Unplaced>,
-    #[serde(default, deserialize_with = "null_as_default")]
-    warnings: Vec<Warning>,
+    warnings: Option<Vec<Warning>>,
     items: Option<Vec<Item>>,
 }
 
@@ -61,7 +61,16 @@ impl Document {
             }),
             Some(_) => from_yaml(text),
         };
-        written.and_then(Written::into_document).map_err(ParseError)
+        // YAML that is cut off is mostly still YAML, but our own always ends with its warnings.
+        let is_ours =
+            |plan: &Written| plan.kind.is_some() && plan.summary.is_some() && plan.settings.is_some();
+        if written.as_ref().is_ok_and(is_ours) && !text.contains("warnings") {
+            let line = text.lines().count();
+            return Err(ParseError(format!("line {line}: the plan is cut off: `warnings` should end it")));
+        }
+        let second_try =
+            |cause| lenient::parse(text).and_then(|plan: Written| plan.into_document().ok()).ok_or(cause);
+        written.and_then(Written::into_document).or_else(second_try).map_err(ParseError)
     }
 }
 
@@ -75,6 +84,9 @@ fn from_yaml(text: &str) -> Result<Written, String> {
         // The parser's own words here name its functions.
         cause if cause.starts_with("multiple YAML documents") => {
             "this is not a plan: it has several documents".into()
+        }
+        cause if cause.contains("budget breached") => {
+            "this is not a plan: it is nested or aliased too deeply".into()
         }
         cause => format!("this cannot be read as a plan: {cause}"),
     })
@@ -106,7 +118,7 @@ impl Written {
             moves: self.moves.unwrap_or_default(),
             bindings,
             unplaced: self.unplaced,
-            warnings: self.warnings,
+            warnings: self.warnings.unwrap_or_default(),
         })
     }
 }

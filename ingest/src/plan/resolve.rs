@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use stowage_solver::model::{Cluster, NodeId, PodId, Text};
-use stowage_solver::{self as solver, Plan};
+use stowage_solver::{self as solver, Plan, Step};
 
 use super::Document;
 
@@ -19,19 +19,11 @@ pub struct Resolved {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stale {
+    /// A position in the document's lists.
     pub step: Step,
     pub namespace: Text,
     pub pod: Text,
     pub mismatch: Mismatch,
-}
-
-/// A position in one of a [`Document`]'s lists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Step {
-    Eviction(usize),
-    Move(usize),
-    Binding(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

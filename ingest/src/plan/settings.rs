@@ -18,6 +18,9 @@ pub struct Settings {
     /// Each workload that did not exist yet was read as a gang.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gang: bool,
+    /// The namespace of manifests that name none, if one was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<Text>,
     guards: GuardSet,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     min_free: BTreeMap<Text, u64>,
@@ -53,6 +56,7 @@ impl Settings {
             maximize: maximize.into(),
             goal: None,
             gang: false,
+            namespace: None,
             guards: if guards.enabled { GuardSet::All } else { GuardSet::None },
             min_free: guards.min_free.iter().map(|(name, amount)| (name.into(), amount)).collect(),
             image_sizes: guards.image_sizes.iter().cloned().collect(),
@@ -61,6 +65,7 @@ impl Settings {
         }
     }
 
+    #[doc(hidden)]
     pub fn set_goal(&mut self, goal: Goal) {
         let name = match goal {
             Goal::Relieve => "relieve",

@@ -1,6 +1,8 @@
 use stowage_solver::model::{Cluster, Gang, Membership, Node, NodeId, Origin, Pod, PodId, Template};
 use stowage_solver::{self as solver, Options, Outcome};
 
+use stowage_solver::Step;
+
 use super::*;
 
 /// Two nodes, a running pod that moves, `bound` pods that are placed and one that is not.
@@ -57,6 +59,9 @@ fn foreign_plans_need_only_their_steps() {
         r#"{"bindings": [{"pod": "p-1", "node": "n1"}], "moves": null, "summary": {"placed": 1}, "x": 1}"#,
         "\u{feff}bindings:\r\n- {namespace: null, pod: p-1, node: n1}\r\n",
         "{bindings: [{pod: p-1, node: n1},]}",
+        "---\n# empty\n---\nbindings: [{pod: p-1, node: n1}]\nsummary: {placed: 1.0, optimal: true}\n---\n",
+        r#"[{"pod": "p-1", "node": "n1", "gang": 7, "devices": null}]"#,
+        r#"{"metadata": {"name": "p-1"}, "target": {"name": "n1"}}"#,
         r#"{"kind": "List", "items": [{"metadata": {"name": "p-1"}, "target": {"name": "n1"}}]}"#,
     ] {
         let resolved = Document::parse(text).unwrap().resolve(&example(0).0);
@@ -73,6 +78,7 @@ fn what_is_not_a_plan_is_refused_with_the_cause() {
         ("{\"bindings\": [\n{\"pod\": \"a\"", "line 2"),
         (r#"{"bindings": [{"pod": "a"}]}"#, "missing field `node`"),
         ("kind: Plan\n", "cut off"),
+        ("kind: Plan\nsummary: {}\nsettings: {}\nmoves: []\nbindings:\n- {pod: a, node: b}\n", "line 6"),
         ("kind: Job\n---\nkind: Job\n", "several documents"),
     ] {
         let error = Document::parse(text).unwrap_err().to_string();

@@ -49,8 +49,13 @@ impl Draft<'_> {
         let mut comma = 1;
         for batch in self.bindings.chunks(PIECE * PIECES_HELD) {
             batch.par_chunks(PIECE).zip(&mut buffers).try_for_each(|(piece, buffer)| {
-                buffer.clear();
-                piece.iter().try_for_each(|step| push_binding(buffer, self.cluster, step))
+                // In place, the lengths of neighbouring buffers would share a cache line between threads.
+                let mut own = std::mem::take(buffer);
+                own.clear();
+                piece
+                    .iter()
+                    .try_for_each(|step| push_binding(&mut own, self.cluster, step))
+                    .map(|()| *buffer = own)
             })?;
             for buffer in &buffers[..batch.len().div_ceil(PIECE)] {
                 out.write_all(&buffer[std::mem::take(&mut comma)..])?;

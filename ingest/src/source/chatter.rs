@@ -6,7 +6,7 @@ use crate::kube::{Batch, Note};
 pub(crate) const LOG_START: &str = "==== START logs for container";
 pub(crate) const LOG_END: &str = "==== END logs for container";
 
-const REMARKS: [&str; 13] = [
+const REMARKS: [&str; 15] = [
     "```",
     "// ",
     "Warning:",
@@ -16,6 +16,8 @@ const REMARKS: [&str; 13] = [
     "Cluster info dumped",
     "Flag --",
     "Pulled: ",
+    "coalesce.go:",
+    "walk.go:",
     "Digest: ",
     "Using project ",
     "$ ",
@@ -29,15 +31,21 @@ const FAILURES: [&str; 5] = [
     "The connection to the server",
 ];
 
+/// Without the code that colours it.
+fn plain(line: &[u8]) -> &[u8] {
+    let end = line.starts_with(b"\x1b[").then(|| memchr::memchr(b'm', line)).flatten();
+    end.map_or(line, |end| &line[end + 1..])
+}
+
 pub(crate) fn is_failure(line: &[u8]) -> bool {
-    FAILURES.iter().any(|start| line.starts_with(start.as_bytes()))
+    FAILURES.iter().any(|start| plain(line).starts_with(start.as_bytes()))
 }
 
 pub(crate) fn is_chatter(line: &[u8]) -> bool {
     let klog = line.get(..6).is_some_and(
         |head| matches!(head, [b'I' | b'W' | b'E', date @ .., b' '] if date.iter().all(u8::is_ascii_digit)),
     );
-    klog || is_failure(line) || REMARKS.iter().any(|start| line.starts_with(start.as_bytes()))
+    klog || is_failure(line) || REMARKS.iter().any(|start| plain(line).starts_with(start.as_bytes()))
 }
 
 /// Whether the line is not data. If it says that a command failed, the batch gets a warning.

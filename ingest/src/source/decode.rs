@@ -1,9 +1,9 @@
 //! Turns stored bytes into UTF-8: compression, UTF-16 and byte order marks.
 
 use std::cell::Cell;
-use std::fs::File;
+
 use std::io::{self, Cursor, Read};
-use std::path::Path;
+
 use std::rc::Rc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -110,25 +110,4 @@ pub(super) fn utf8(file: &str, bytes: Vec<u8>) -> Result<String, Error> {
             Problem::invalid(error.utf8_error().valid_up_to(), "the text is not UTF-8; save it as that");
         Place::default().error(file, error.as_bytes(), problem)
     })
-}
-
-/// An input's content, after undoing gzip, zstd, UTF-16 and a byte order mark. `name` is for messages.
-pub fn decode(name: &str, input: impl Read) -> Result<Vec<u8>, Error> {
-    Input::open(name, input)?.into_bytes(name)
-}
-
-/// As [`decode`], but only the first few KiB, which are enough to tell a format by.
-pub fn decode_start(name: &str, input: impl Read) -> Result<Vec<u8>, Error> {
-    Ok(Input::open(name, input)?.head)
-}
-
-/// As [`decode`], for an input that must be text.
-pub fn decode_text(name: &str, input: impl Read) -> Result<String, Error> {
-    utf8(name, decode(name, input)?)
-}
-
-/// As [`decode_text`], for a file.
-pub fn read_text(path: &Path) -> Result<String, Error> {
-    let name = path.display().to_string();
-    decode_text(&name, File::open(path).map_err(|error| Error::io(&name, &error))?)
 }

@@ -3,6 +3,7 @@
 pub(crate) mod chatter;
 mod decode;
 mod format;
+mod single;
 
 use std::fs::File;
 use std::io::Read;
@@ -16,8 +17,8 @@ use crate::error::quoted;
 use crate::kube::{Batch, Context, Note};
 use crate::{Error, ErrorKind, json, limits, snapshot, table, yaml};
 use decode::{Input, Metered};
-pub use decode::{decode, decode_start, decode_text, read_text};
 use format::Format;
+pub use single::{decode_start, decode_text, read_text};
 
 /// Files up to this size are read side by side; a larger one has all the cores to itself.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
@@ -84,19 +85,30 @@ fn read_input(name: &str, input: Input, context: &mut Context, depth: usize) -> 
         if memchr::memchr(b'\n', &bytes).is_none() {
             bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }
-        Ok(String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        // Files that were joined keep their byte order marks.
+        let has_marks = memchr::memmem::find(text.as_bytes(), "\u{feff}".as_bytes()).is_some();
+        Ok(if has_marks { text.replace("\n\u{feff}", "\n") } else { text })
     };
+    let rows = |input| text(input).and_then(|text| refuse_zeros(name, &text).map(|()| text));
     match Format::of(&input.head) {
-        Format::Snapshot => snapshot::read(name, &input.into_bytes(name)?, context),
+        Format::Snapshot => snapshot::read(name, &mut input.stream(), context),
         Format::Tar if depth == limits::WRAPPERS => Err(decode::too_many_wrappers(name)),
         Format::Tar => read_archive(name, &mut input.stream(), context, depth + 1),
         Format::Json => json::read_stream(name, &mut input.stream(), context),
         Format::Yaml => yaml::read(name, &text(input)?, context),
-        Format::Top => table::read_top(name, &text(input)?, context),
-        Format::Openb => table::read_openb(name, &text(input)?, context),
+        Format::Top => table::read_top(name, &rows(input)?, context),
+        Format::Openb => table::read_openb(name, &rows(input)?, context),
         Format::Unknown(advice) => Err(unknown(name, advice)),
     }
+}
+
+/// A crash can leave the end of a file filled with zeros.
+fn refuse_zeros(name: &str, text: &str) -> Result<(), Error> {
+    let Some(at) = memchr::memchr(0, text.as_bytes()) else { return Ok(()) };
+    let line = memchr::memchr_iter(b'\n', &text.as_bytes()[..at]).count() + 1;
+    Err(Error::invalid(name, "the file is corrupt or binary: it holds a zero byte").at(line, 0))
 }
 
 /// How a file inside a folder or an archive is treated, going by its name.

@@ -35,7 +35,7 @@ pub(crate) fn read(file: &str, text: &str, context: &mut Context) -> Result<Batc
     let failed = |error: csv::Error| Error::invalid(file, error.to_string());
     let header = reader.headers().map_err(failed)?.clone();
     let columns: Vec<_> = header.iter().map(column_name).collect();
-    let lists_nodes = columns.iter().any(|name| name == "sn");
+    let lists_nodes = columns.iter().any(|name| name == "sn" || name == "gpu");
     let (mut batch, mut names) = (Batch::default(), rustc_hash::FxHashSet::default());
     for record in reader.records() {
         let record = record.map_err(failed)?;

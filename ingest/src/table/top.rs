@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use crate::kube::{Batch, Context};
+use crate::kube::{Batch, Context, Note};
 use crate::source::chatter;
 use crate::{Error, quantity};
 
@@ -84,6 +84,9 @@ pub(crate) fn read(file: &str, text: &str, context: &mut Context) -> Result<Batc
             rows.clear();
         }
         rows.push(json!({ "usage": { "cpu": cpu, "memory": memory } }));
+    }
+    if measured.is_empty() {
+        batch.notes.push(Note::new("empty-file", format!("{file} holds no measurement")));
     }
     for ((kind, namespace, name), rows) in measured {
         let metadata = json!({ "namespace": namespace, "name": name });

@@ -14,7 +14,7 @@ use crate::{Error, ErrorKind, limits};
 /// Converts YAML that starts on line `first_line` of its file, counted from zero.
 ///
 /// Documents follow each other. Those that are neither a mapping nor a list are left out.
-pub(super) fn to_json(file: &str, yaml: &str, first_line: usize) -> Result<Vec<u8>, Error> {
+pub(crate) fn to_json(file: &str, yaml: &str, first_line: usize) -> Result<Vec<u8>, Error> {
     let alias_budget = limits::ALIAS_FLOOR.max(yaml.len() * limits::ALIAS_RATIO).min(limits::TEXT_BYTES);
     let mut writer = Writer { alias_budget, line: 1, ..Writer::default() };
     for event in Parser::new_from_str(yaml) {

@@ -9,6 +9,7 @@ use crate::Error;
 use crate::error::Problem;
 use crate::json::{self, Document, Place};
 use crate::kube::{Batch, Context, ListType};
+pub(crate) use convert::to_json;
 use split::Excerpt;
 
 const PIECE_BYTES: usize = 128 << 10;
@@ -30,7 +31,7 @@ fn read_document(file: &str, document: Excerpt, context: &mut Context) -> Result
     {
         return batch;
     }
-    let json = convert::to_json(file, document.text, document.line)?;
+    let json = to_json(file, document.text, document.line)?;
     let batch = json::read_text(&json, context).map_err(|problem| locate(file, document, &json, problem))?;
     if document.text.contains("items:") && Document::parse(&json).is_ok_and(|list| lacks_its_end(&list)) {
         return Err(cut_off(file, document));
@@ -41,7 +42,7 @@ fn read_document(file: &str, document: Excerpt, context: &mut Context) -> Result
 /// `None` if the document cannot be parsed in pieces.
 fn read_long_list(file: &str, document: Excerpt, context: &mut Context) -> Option<Result<Batch, Error>> {
     let (frame, pieces) = split::items(document, PIECE_BYTES)?;
-    let frame = convert::to_json(file, &frame, document.line).ok()?;
+    let frame = to_json(file, &frame, document.line).ok()?;
     let frame = Document::parse(&frame).ok()?;
     if lacks_its_end(&frame) {
         return Some(Err(cut_off(file, document)));
@@ -50,7 +51,7 @@ fn read_long_list(file: &str, document: Excerpt, context: &mut Context) -> Optio
     let mut batch = Batch::default();
     context.read_list_metadata(frame.root().peek("metadata"), &mut batch);
     let read = |context: &mut Context, piece: Excerpt| {
-        let json = convert::to_json(file, piece.text, piece.line).ok()?;
+        let json = to_json(file, piece.text, piece.line).ok()?;
         Some(json::read_items(&json, &list, context).map_err(|problem| locate(file, piece, &json, problem)))
     };
     let batches: Vec<_> = pieces.into_par_iter().map_init(|| context.fork(), read).collect::<Option<_>>()?;

@@ -207,3 +207,19 @@ fn steering_pins_a_pod_only_until_it_is_bound() {
     let is_pinned = |name| spec(&cluster, name).node_affinity.is_some();
     assert_eq!(["bound", "waiting", "by-its-owner"].map(is_pinned), [false, true, true]);
 }
+
+#[test]
+fn a_pod_waits_while_its_status_names_the_claim_of_another() {
+    let waiting = |name: &str| {
+        format!(
+            "{{kind: Pod, metadata: {{name: {name}, uid: {name}}}, spec: {{containers: [{{name: c}}],
+            resourceClaims: [{{name: gpu, resourceClaimTemplateName: t}}]}},
+            status: {{resourceClaimStatuses: [{{name: gpu, resourceClaimName: made}}]}}}}"
+        )
+    };
+    let claim =
+        "{kind: ResourceClaim, metadata: {name: made, ownerReferences: [{uid: a, controller: true}]}}";
+    let cluster = read(&[claim, &waiting("a"), &waiting("b")]);
+    assert_eq!(spec(&cluster, "a").blocked, None);
+    assert_eq!(spec(&cluster, "b").blocked.as_deref(), Some("ResourceClaim made was not made for it"));
+}

@@ -137,3 +137,12 @@ fn an_unknown_kind_is_named_only_if_it_holds_a_pod_template() {
     assert_eq!((cluster.nodes.len(), codes(&cluster)), (0, vec!["unknown-kind"]));
     assert!(cluster.warnings[0].message.starts_with("Job (example.com)"));
 }
+
+#[test]
+fn names_that_would_fill_the_memory_are_refused() {
+    let name = "x".repeat(1000);
+    let job = format!(
+        "{{kind: Job, metadata: {{name: {name}}}, spec: {{parallelism: 999999, template: {TEMPLATE}}}}}"
+    );
+    assert!(refusal(job).contains("limited to 256 MiB"));
+}

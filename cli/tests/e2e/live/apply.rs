@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::lab::Lab;
 use super::objects::*;
-use super::session::until;
+use super::user::until;
 
 fn planned_places(plan: &Value) -> BTreeMap<String, String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();

@@ -14,14 +14,14 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use super::objects::{PODS, list, name_of, node, node_of};
-use super::session::{Process, Session, until};
+use super::user::{Process, User, until};
 
 pub(super) fn repository(path: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "..", path].iter().collect()
 }
 
 pub(super) struct Lab {
-    pub(super) admin: Session,
+    pub(super) admin: User,
     pub(super) api: Api,
     cluster: Value,
     kubelet: Option<(Arc<AtomicBool>, JoinHandle<()>)>,
@@ -55,7 +55,7 @@ impl Lab {
         let kubeconfig = std::fs::read_to_string(servers.home.path().join("kubeconfig")).unwrap();
         let config: Value = serde_json::from_str(&kubeconfig).unwrap();
         let cluster = config["clusters"][0]["cluster"].clone();
-        let admin = Session::new(&cluster, &config["users"][0]["user"]);
+        let admin = User::new(&cluster, &config["users"][0]["user"]);
         let api = Api::new(&kubeconfig);
         until("the default namespace", || api.try_call("GET", "/api/v1/namespaces/default", None).is_ok());
         Self { admin, api, cluster, kubelet: None, servers }
@@ -159,7 +159,7 @@ impl Lab {
     }
 
     /// Acts as the service account of a pod spec from deploy/, once its roles allow `proof`.
-    pub(super) fn act_as(&self, pod_spec: &Value, proof: &[&str]) -> Session {
+    pub(super) fn act_as(&self, pod_spec: &Value, proof: &[&str]) -> User {
         let account = pod_spec["serviceAccountName"].as_str().unwrap();
         let user = format!("--as=system:serviceaccount:stowage:{account}");
         for request in proof {
@@ -169,7 +169,7 @@ impl Lab {
         }
         let path = format!("/api/v1/namespaces/stowage/serviceaccounts/{account}/token");
         let token = self.api.call("POST", &path, Some(&json!({"spec": {}})));
-        Session::new(&self.cluster, &json!({"token": token["status"]["token"]}))
+        User::new(&self.cluster, &json!({"token": token["status"]["token"]}))
     }
 
     /// Does a kubelet's part from now on: bound pods become ready, and deleted ones go away.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::objects::{name_of, with};
-use super::session::Session;
+use super::user::User;
 
 /// Small, so that every list has several pages.
 const PAGE_SIZE: usize = 2;
@@ -30,7 +30,7 @@ pub(super) fn refusal(code: u16, message: &str) -> Reply {
 }
 
 pub(super) struct Mock {
-    pub(super) session: Session,
+    pub(super) user: User,
     address: SocketAddr,
     state: Arc<State>,
 }
@@ -66,8 +66,8 @@ impl Mock {
                 std::thread::spawn(move || state.serve(stream));
             }
         });
-        let session = Session::new(&json!({"server": format!("http://{address}")}), &json!({}));
-        let mock = Self { session, address, state };
+        let user = User::new(&json!({"server": format!("http://{address}")}), &json!({}));
+        let mock = Self { user, address, state };
         objects.into_iter().for_each(|object| drop(mock.add(object)));
         mock
     }

@@ -10,5 +10,5 @@ mod moves;
 mod objects;
 mod reading;
 mod run;
-mod session;
+mod user;
 mod writing;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::lab::Lab;
 use super::objects::*;
-use super::session::until;
+use super::user::until;
 
 /// Three nodes of 4 CPUs, and a Deployment `web` with a pod of 1 CPU on each of `nodes`.
 fn running(nodes: &[&str], shape: fn(Value) -> Value) -> Lab {

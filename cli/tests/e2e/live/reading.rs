@@ -15,7 +15,7 @@ fn cluster() -> Vec<Value> {
 }
 
 fn feasible(mock: &Mock, flags: &str) -> Value {
-    mock.session.run(&format!("explain --live --format json{flags}"), 0).json()["pods"]["default/new"]["feasible"].take()
+    mock.user.run(&format!("explain --live --format json{flags}"), 0).json()["pods"]["default/new"]["feasible"].take()
 }
 
 fn forbidding(resource: &'static str) -> impl Fn(&Request) -> Reply {
@@ -25,7 +25,7 @@ fn forbidding(resource: &'static str) -> impl Fn(&Request) -> Reply {
 #[test]
 fn every_command_that_takes_a_cluster_reads_a_live_one_and_writes_nothing() {
     let mock = Mock::new(cluster(), |_| None);
-    mock.session.save("pod.json", &pod("copy", 1));
+    mock.user.save("pod.json", &pod("copy", 1));
     for command in [
         "plan -o plan.json",
         "verify plan.json",
@@ -34,18 +34,18 @@ fn every_command_that_takes_a_cluster_reads_a_live_one_and_writes_nothing() {
         "rebalance",
         "snapshot -o c.snap",
     ] {
-        mock.session.run(&format!("{command} --live"), 0);
+        mock.user.run(&format!("{command} --live"), 0);
     }
-    assert_eq!(mock.session.run("capacity --live -n none --of pod.json --format json", 0).json()["fits"], 4);
+    assert_eq!(mock.user.run("capacity --live -n none --of pod.json --format json", 0).json()["fits"], 4);
     assert!(mock.requests("").iter().all(|request| request.method == "GET"));
 }
 
 #[test]
 fn a_namespace_narrows_the_pending_pods_and_frees_no_room() {
     let mock = Mock::new(cluster(), |_| None);
-    let plan = mock.session.run("plan --live -n default --format json", 0).json();
+    let plan = mock.user.run("plan --live -n default --format json", 0).json();
     assert_eq!((&plan["summary"]["pending"], &plan["bindings"][0]["node"]), (&json!(1), &json!("n2")));
-    assert_eq!(mock.session.run("plan --live --format json", 0).json()["summary"]["pending"], 2);
+    assert_eq!(mock.user.run("plan --live --format json", 0).json()["summary"]["pending"], 2);
 }
 
 #[test]
@@ -62,23 +62,23 @@ fn a_list_that_fails_or_expires_halfway_is_read_again() {
 #[test]
 fn without_all_pods_there_is_no_answer() {
     let forbidden = Mock::new(cluster(), forbidding("v1/pods"));
-    forbidden.session.run("plan --live -n default", 1).said("cannot list all pods").said("emptier");
+    forbidden.user.run("plan --live -n default", 1).said("cannot list all pods").said("emptier");
     let cut_short =
         Mock::new(cluster(), |request| (request.query.contains("continue=2")).then(|| (200, json!({}))));
-    cut_short.session.run("snapshot --live -o c.snap", 1).said("not readable");
-    assert!(!cut_short.session.path("c.snap").exists());
+    cut_short.user.run("snapshot --live -o c.snap", 1).said("not readable");
+    assert!(!cut_short.user.path("c.snap").exists());
 }
 
 #[test]
 fn a_missing_api_or_permission_is_named_with_its_effect() {
     let mock = Mock::new(cluster(), forbidding("poddisruptionbudgets"));
-    let plan = mock.session.run("plan --live -o plan.json", 0);
+    let plan = mock.user.run("plan --live -o plan.json", 0);
     plan.said("no permission to list poddisruptionbudgets.policy, so moves are planned without budgets")
         .said(
             "no API to list nodes.metrics.k8s.io, so nodes without a kubelet summary are judged by requests",
         );
     assert!(
-        list(&mock.session.load("plan.json")["warnings"])
+        list(&mock.user.load("plan.json")["warnings"])
             .iter()
             .any(|warning| warning["code"] == "permission-missing")
     );
@@ -102,8 +102,8 @@ fn devices_are_not_offered_when_their_claims_cannot_be_read() {
     let claims = json!({"spec": {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]}});
     for (forbidden, status) in [("nothing", 0), ("resourceclaims", 3)] {
         let mock = Mock::new(objects.clone(), forbidding(forbidden));
-        mock.session.save("job.json", &deployment(1, with(template("job", 1), claims.clone())));
-        mock.session.run("plan --live job.json --require-all", status);
+        mock.user.save("job.json", &deployment(1, with(template("job", 1), claims.clone())));
+        mock.user.run("plan --live job.json --require-all", status);
     }
 }
 
@@ -144,7 +144,7 @@ fn kubelets_and_metrics_keep_a_pod_off_nodes_that_are_fuller_than_they_look() {
     });
     let image = " --image-size example.com/app:1=5Gi";
     assert_eq!(feasible(&mock, image), json!(["fine"]));
-    mock.session.run("plan --live", 0).said("kubelet summary of 1 of 5 nodes").said("no route to host");
+    mock.user.run("plan --live", 0).said("kubelet summary of 1 of 5 nodes").said("no route to host");
 
     let asked = mock.requests("summary").len();
     assert_eq!(list(&feasible(&mock, " --usage metrics")).len(), 4);
@@ -155,19 +155,19 @@ fn kubelets_and_metrics_keep_a_pod_off_nodes_that_are_fuller_than_they_look() {
 #[test]
 fn a_kubeconfig_that_does_not_work_is_named_and_its_secrets_are_not() {
     let mock = Mock::new(cluster(), |_| refusal(401, "Unauthorized"));
-    mock.session.run("plan --live", 1).said("Unauthorized");
-    mock.session.run("plan --live --context typo", 1).said("typo");
-    mock.session.run("plan --live --kubeconfig absent", 1).said("absent");
-    std::fs::write(mock.session.path("broken"), "users:\n- user: {token: s3cret\n").unwrap();
-    assert!(!mock.session.run("plan --live --kubeconfig broken", 1).stderr().contains("s3cret"));
+    mock.user.run("plan --live", 1).said("Unauthorized");
+    mock.user.run("plan --live --context typo", 1).said("typo");
+    mock.user.run("plan --live --kubeconfig absent", 1).said("absent");
+    std::fs::write(mock.user.path("broken"), "users:\n- user: {token: s3cret\n").unwrap();
+    assert!(!mock.user.run("plan --live --kubeconfig broken", 1).stderr().contains("s3cret"));
 }
 
 #[test]
 fn nothing_connects_without_being_asked_to() {
     let mock = Mock::new(cluster(), |_| None);
-    mock.session.save("node.json", &node("n1", 4));
-    mock.session.run("plan node.json", 0);
-    mock.session.run("plan node.json --kubeconfig kubeconfig", 2).said("--live");
-    mock.session.run("rebalance node.json --apply", 2).said("--live");
+    mock.user.save("node.json", &node("n1", 4));
+    mock.user.run("plan node.json", 0);
+    mock.user.run("plan node.json --kubeconfig kubeconfig", 2).said("--live");
+    mock.user.run("rebalance node.json --apply", 2).said("--live");
     assert!(mock.requests("").is_empty());
 }

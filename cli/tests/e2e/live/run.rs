@@ -5,7 +5,7 @@ use serde_json::json;
 use super::deploy::command_of;
 use super::lab::Lab;
 use super::objects::*;
-use super::session::until;
+use super::user::until;
 
 const RUN: &str = "run --listen 127.0.0.1:0";
 

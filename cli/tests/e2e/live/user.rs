@@ -32,21 +32,21 @@ pub(super) fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
 }
 
-pub(super) struct Session {
+pub(super) struct User {
     home: TempDir,
 }
 
-impl Session {
-    pub(super) fn new(cluster: &Value, user: &Value) -> Self {
-        let session = Self { home: TempDir::new().unwrap() };
+impl User {
+    pub(super) fn new(cluster: &Value, credentials: &Value) -> Self {
+        let user = Self { home: TempDir::new().unwrap() };
         let config = json!({
             "current-context": "test",
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": user}],
+            "users": [{"name": "test", "user": credentials}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         });
-        session.save("kubeconfig", &config);
-        session
+        user.save("kubeconfig", &config);
+        user
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::mock::{Mock, refusal};
 use super::objects::*;
-use super::session::until;
+use super::user::until;
 
 fn binding_all(names: &[&str]) -> Value {
     plan(json!({"bindings": names.iter().map(|name| json!({"pod": name, "node": "n1"})).collect::<Vec<_>>()}))
@@ -19,7 +19,7 @@ fn a_binding_carries_the_uid_and_outlasts_rate_limits_and_server_errors() {
         let code = [429, 500, 503].get(request.repeats).filter(|_| request.path.ends_with("/binding"))?;
         refusal(*code, "try again")
     });
-    assert_eq!(mock.session.apply(&binding_all(&["a"]), 0), ["done"]);
+    assert_eq!(mock.user.apply(&binding_all(&["a"]), 0), ["done"]);
     let tries = mock.requests("/binding");
     assert!(tries.len() == 4 && tries.iter().all(|request| request.body["metadata"]["uid"] == "a"));
 }
@@ -39,7 +39,7 @@ fn a_conflict_is_judged_by_what_became_of_the_pod() {
             _ => refusal(409, "conflict"),
         }
     });
-    assert_eq!(mock.session.apply(&binding_all(&names), 3), ["done", "elsewhere", "recreated", "refused"]);
+    assert_eq!(mock.user.apply(&binding_all(&names), 3), ["done", "elsewhere", "recreated", "refused"]);
 }
 
 #[test]
@@ -55,8 +55,8 @@ fn requests_run_side_by_side_up_to_the_limit() {
         }
         None
     });
-    mock.session.save("plan.json", &binding_all(&names));
-    mock.session.run("apply plan.json --yes --concurrency 3", 0);
+    mock.user.save("plan.json", &binding_all(&names));
+    mock.user.run("apply plan.json --yes --concurrency 3", 0);
     assert_eq!(most.load(Ordering::SeqCst), 3);
 }
 
@@ -65,7 +65,7 @@ fn a_gang_of_which_one_binding_would_be_refused_is_only_rehearsed() {
     let objects = vec![node("n1", 4), in_gang(2, pod("a", 1)), in_gang(2, pod("b", 1))];
     let mock =
         Mock::new(objects, |request| refusal(403, "denied").filter(|_| request.path.ends_with("/b/binding")));
-    assert_eq!(mock.session.apply(&binding_all(&["a", "b"]), 3), ["gang", "refused"]);
+    assert_eq!(mock.user.apply(&binding_all(&["a", "b"]), 3), ["gang", "refused"]);
     assert!(mock.requests("/binding").iter().all(|request| request.query == "dryRun=All"));
 }
 
@@ -85,7 +85,7 @@ fn bindings_that_a_kill_left_out_of_order_are_completed() {
     );
     let bindings =
         [("a", "n1"), ("b", "n2"), ("c", "n1")].map(|(pod, node)| json!({"pod": pod, "node": node}));
-    assert_eq!(mock.session.apply(&plan(json!({"bindings": bindings})), 0), ["done", "done", "already-done"]);
+    assert_eq!(mock.user.apply(&plan(json!({"bindings": bindings})), 0), ["done", "done", "already-done"]);
 }
 
 #[test]
@@ -102,8 +102,8 @@ fn a_share_of_a_gpu_needs_the_pods_own_scheduler() {
         pod
     };
     let mock = Mock::new(vec![gpu_node, sharing("plain"), gated(sharing("gated"))], |_| None);
-    mock.session.run("plan --live --require-all -o plan.json", 0);
-    let mut fates = mock.session.apply(&mock.session.load("plan.json"), 3);
+    mock.user.run("plan --live --require-all -o plan.json", 0);
+    let mut fates = mock.user.apply(&mock.user.load("plan.json"), 3);
     fates.sort();
     assert_eq!(fates, ["done", "needs-scheduler"]);
     assert!(mock.requests("/binding").is_empty());
@@ -113,7 +113,7 @@ fn a_share_of_a_gpu_needs_the_pods_own_scheduler() {
 #[test]
 fn run_counts_bindings_that_no_watch_confirms_and_lists_again_when_its_watch_is_lost() {
     let mock = Mock::new(vec![node("n1", 4), ours(pod("a", 3))], |_| None);
-    let run = mock.session.start("run --listen 127.0.0.1:0 --window 10ms");
+    let run = mock.user.start("run --listen 127.0.0.1:0 --window 10ms");
     let bound = || {
         let mut names: Vec<String> =
             mock.requests("/binding").iter().map(|request| name_of(&request.body).into()).collect();
@@ -142,6 +142,6 @@ fn run_names_a_missing_permission_instead_of_idling() {
         let mock = Mock::new(vec![], move |request| {
             refusal(403, "is forbidden").filter(|_| request.path.ends_with(resource))
         });
-        mock.session.run("run --listen 127.0.0.1:0", 1).said("is forbidden");
+        mock.user.run("run --listen 127.0.0.1:0", 1).said("is forbidden");
     }
 }

@@ -54,6 +54,8 @@ pub(crate) enum Volume {
 
 pub(crate) enum ClaimSource {
     Claim(Text),
+    /// Made for the pod from a template.
+    Own(Text),
     Template(Text),
 }
 
@@ -198,7 +200,7 @@ fn device_claims(pod: Value, context: &mut Context) -> Vec<ClaimSource> {
         match (context.some_text(source.get("resourceClaimName")), made) {
             (Some(name), _) => Some(ClaimSource::Claim(name)),
             // A status without a name says that no claim is needed.
-            (None, Some(made)) => context.some_text(made.get("resourceClaimName")).map(ClaimSource::Claim),
+            (None, Some(made)) => context.some_text(made.get("resourceClaimName")).map(ClaimSource::Own),
             (None, None) => {
                 Some(ClaimSource::Template(context.text(source.get("resourceClaimTemplateName"))))
             }

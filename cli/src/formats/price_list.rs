@@ -1,0 +1,129 @@
+//! Prices by name, in millionths.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::{Record, Sheet, with_decimal_point};
+use crate::flags::values::millionths;
+
+type Prices = BTreeMap<String, u64>;
+
+const NAME_TITLES: [&str; 5] = ["name", "node", "instance_type", "instance", "type"];
+
+/// Reads CSV rows, or a JSON or YAML map.
+pub(crate) fn parse(text: &str) -> Result<Prices> {
+    let first = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    let header = Sheet::read(text, |titles| {
+        let filled = titles.iter().filter(|title| !title.is_empty());
+        filled.clone().count() > 1
+            && filled.clone().any(|title| title.contains("price") || title.contains("cost"))
+            && filled
+                .clone()
+                .all(|title| !title.starts_with(['#', '{']) && millionths(&title.replace(',', ".")).is_err())
+    });
+    let is_map = first.starts_with(['{', '#']) || first == "---" || first.contains(": ");
+    let prices = match header {
+        Some(sheet) if !first.starts_with('{') => of_sheet(&sheet?)?,
+        _ if is_map => of_map(text)?,
+        _ => of_sheet(&Sheet::without_header(text)?)?,
+    };
+    ensure!(!prices.is_empty(), "it has no prices; expected rows of name,price or a map of names to prices");
+    Ok(prices)
+}
+
+fn of_map(text: &str) -> Result<Prices> {
+    let options = serde_saphyr::options! { with_snippet: false };
+    let maps: Vec<BTreeMap<String, String>> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
+    let priced = |(name, price): (String, String)| match millionths(&price) {
+        Ok(price) => Ok((name, price)),
+        Err(cause) => Err(anyhow!("{name}: {cause}")),
+    };
+    maps.into_iter().flatten().map(priced).collect()
+}
+
+fn of_sheet(sheet: &Sheet) -> Result<Prices> {
+    let (name_at, price_at) = columns(&sheet.titles)?;
+    let is_title = |row: &&Record| sheet.titles.is_empty() && row.cells.iter().skip(1).all(String::is_empty);
+    let rows = sheet.rows.iter().skip_while(is_title);
+    let width = rows.clone().next().map_or(0, |first| first.cells.len()).max(sheet.titles.len());
+    let has_commas = rows.clone().any(|row| row.cells.get(price_at).is_some_and(|price| price.contains(',')));
+    let mut prices = Prices::new();
+    for Record { line, cells } in rows {
+        if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
+            bail!("line {line}: more cells than the first row has; write prices as 0.96");
+        }
+        let [name, price] = [name_at, price_at].map(|at| cells.get(at).map_or("", String::as_str));
+        if has_commas && price.split_once('.').is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3) {
+            bail!("line {line}: `{price}` may be thousands, since other prices have a decimal comma");
+        }
+        let price =
+            millionths(&with_decimal_point(price)).map_err(|cause| anyhow!("line {line}: {cause}"))?;
+        if prices.insert(name.to_owned(), price).is_some_and(|earlier| earlier != price) {
+            bail!("line {line}: {name} has two prices");
+        }
+    }
+    Ok(prices)
+}
+
+/// The positions of the name and the price.
+fn columns(titles: &[String]) -> Result<(usize, usize)> {
+    if titles.is_empty() {
+        return Ok((0, 1));
+    }
+    let only = |is_it: &dyn Fn(usize, &str) -> bool| {
+        let mut found = (0..titles.len()).filter(|&at| is_it(at, &titles[at]));
+        found.next().filter(|_| found.next().is_none())
+    };
+    let price = only(&|_, title| title == "price")
+        .or_else(|| only(&|_, title| title.contains("price") || title.contains("cost")))
+        .ok_or_else(|| anyhow!("several columns might hold the price; call one of them `price`"))?;
+    let name = only(&|at, title| at != price && !title.is_empty())
+        .or_else(|| NAME_TITLES.iter().find_map(|known| only(&|_, title| title == *known)))
+        .ok_or_else(|| anyhow!("several columns might hold the name; call one of them `name`"))?;
+    Ok((name, price))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn price_lists_read_alike_however_they_are_saved() {
+        let expected = BTreeMap::from([("large".to_owned(), 2_000_000), ("small".to_owned(), 96_000)]);
+        for text in [
+            "small,0.096\nlarge,2\n",
+            "Prices: March;\r\n;\r\nHourly Price;Type\r\n0,096;small\r\n\r\n2;large\r\n",
+            "Prices,2026\nRegion,Instance,Price per CPU,Price\nx,small,1,0.096\nx,large,1,2\nTotal,,,2.096\n",
+            "---\n---\nsmall: 0.096\nlarge: 2\n---\n",
+            "# prices, hourly\nsmall: 0.096\nlarge: 2\n",
+            r#"{"small": 0.096, "large": "2"}"#,
+        ] {
+            assert_eq!(parse(text).unwrap(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn doubtful_prices_are_refused_with_their_line() {
+        for text in [
+            "a,1\nb,free\n",
+            "a,1\nb,-1\n",
+            "a;1\nb;1,200\n",
+            "a;0,5\nb;1.200\n",
+            "a,1\na,2\n",
+            "a,1\nb,0,5\n",
+            "a,1\nb,\"2",
+            "a: 1\na: 2\n",
+        ] {
+            assert!(parse(text).unwrap_err().to_string().contains("line 2"), "{text}");
+        }
+    }
+
+    #[test]
+    fn doubtful_columns_are_not_guessed() {
+        for text in ["type,spot price,list price\na,1,2\n", "region,size,price\nx,a,1\n"] {
+            assert!(parse(text).unwrap_err().to_string().starts_with("several columns"), "{text}");
+        }
+    }
+}
