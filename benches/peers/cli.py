@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 from . import chart, table
-from .programs import Failure, Lab, Result, build_stowage, kernel_speedup
+from .programs import Failure, Lab, Result, build_stowage, kernel_seconds
 
 PARTS = ["scheduler", "scaling", "reading", "kernel"]
 VECTORPACK = "Vectorpack FFD-L2-Avg"
@@ -82,7 +82,7 @@ def _compare(args: argparse.Namespace, lab: Lab) -> tuple[list[table.Row], dict[
         rows += table.reading(lab)
     if "kernel" not in args.skip:
         _say("cargo bench kernel")
-        rows.append(table.kernel(kernel_speedup()))
+        rows += table.kernel(kernel_seconds())
     return rows, panels
 
 

@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+from . import derived
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 # The arguments of `stowage generate`. Counts of nodes, pods and items shrink with --scale.
@@ -25,6 +27,7 @@ WORKLOADS = {
     "distinct-5k.json": "burst --nodes 5000 --pods 150000 --distinct",
     "coupled-5k.json": "burst --nodes 5000 --pods 150000 --coupled 0.2",
     "full-5k.json": "burst --nodes 5000 --pods 150000 --full",
+    "full-500.json": "burst --nodes 500 --pods 15000 --full",
     "million.json": "burst --nodes 50000 --pods 1000000 --as-jobs",
     "items-100k.vbp": "uniform --items 100000",
 }
@@ -88,18 +91,12 @@ def build_stowage() -> Path:
     return target_folder() / "release" / "stowage"
 
 
-def kernel_speedup() -> float:
+def kernel_seconds() -> dict[str, float]:
+    """The median of each of the kernel's benchmarks."""
     cargo("bench", "-p", "stowage-benches", "--", "^kernel/")
-    results = target_folder() / "criterion" / "kernel"
-    scalar, vector = (
-        float(
-            json.loads((results / name / "new/estimates.json").read_text())["median"][
-                "point_estimate"
-            ]
-        )
-        for name in ("scalar", "vector")
-    )
-    return scalar / vector
+    files = (target_folder() / "criterion" / "kernel").glob("*/new/estimates.json")
+    medians = {file.parts[-3]: json.loads(file.read_text())["median"] for file in files}
+    return {name: float(estimate["point_estimate"]) / 1e9 for name, estimate in medians.items()}
 
 
 @dataclass
@@ -125,6 +122,16 @@ class Lab:
     def snapshot(self, name: str) -> Path:
         path = (self.scratch / name).with_suffix(".snap")
         run(self.stowage, "snapshot", self.workload(name), "-o", path)
+        return path
+
+    def varied(self, variety: str, nodes: int) -> Result:
+        path = self.scratch / f"{nodes} {variety}.json"
+        derived.write_varied(path, variety, max(1, round(nodes * self.scale)), self.seed)
+        return self.plan(path, "--effort", "fast")
+
+    def as_yaml(self, name: str) -> Path:
+        path = (self.scratch / name).with_suffix(".yaml")
+        derived.write_yaml(path, self.workload(name))
         return path
 
     def fast(self, name: str, *flags: str) -> Result:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from .derived import VARIETIES
 from .programs import Lab, Result
 
 
@@ -77,6 +78,9 @@ def scaling(lab: Lab) -> Iterator[Row]:
         yield _at_most(f"`{over}` over `{under}`, `fast`", large, small, most)
     two, one = (lab.fast("distinct-5k.json", "--threads", n).solve_seconds for n in "21")
     yield _at_most("`distinct-5k`, `fast`, two threads over one", two, one, 0.6)
+    for variety in VARIETIES:
+        large, small = (lab.varied(variety, nodes).solve_seconds for nodes in (20_000, 2_000))
+        yield Row(f"20,000 nodes and {variety} over 2,000, `fast`", _times(large, small), "", None)
 
 
 def reading(lab: Lab) -> Iterator[Row]:
@@ -88,10 +92,16 @@ def reading(lab: Lab) -> Iterator[Row]:
     stored = lab.plan(lab.snapshot("full-5k.json"), "--effort", "fast")
     measure = "Loading `full-5k` from a snapshot over its JSON"
     yield _at_most(measure, stored.read_seconds, full.read_seconds, 0.1)
+    # Last, since a child's peak memory counts what this process has grown to.
+    yaml = lab.as_yaml("full-500.json")
+    two, one = (lab.plan(yaml, "--effort", "fast", "--threads", n).read_seconds for n in "21")
+    yield Row("Reading `full-500` as YAML, two threads over one", _times(two, one), "", None)
 
 
-def kernel(speedup: float) -> Row:
-    return Row("The scalar twin over the vector kernel", figure(speedup), "8 or more", speedup >= 8)
+def kernel(seconds: dict[str, float]) -> Iterator[Row]:
+    for state, nodes in (("start", "nearly empty"), ("in-use", "in use")):
+        measure = f"The scalar twin over the vector kernel, on nodes that are {nodes}"
+        yield _at_least(measure, seconds[f"scalar-{state}"], seconds[f"vector-{state}"], 8)
 
 
 def markdown(rows: Iterable[Row]) -> str:
