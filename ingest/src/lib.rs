@@ -23,6 +23,8 @@
 mod build;
 mod error;
 mod json;
+#[doc(hidden)]
+pub mod keys;
 mod kube;
 mod limits;
 mod mirror;
@@ -45,6 +47,8 @@ pub use quantity::parse_quantity;
 pub use reader::{ReadOptions, Reader};
 #[doc(hidden)]
 pub use source::{decode_start, decode_text, read_text};
+#[doc(hidden)]
+pub use table::openb_header;
 
 /// Reads files and folders into one cluster, with the default options.
 pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Cluster, Error> {

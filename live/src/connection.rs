@@ -15,7 +15,6 @@ use crate::{Error, Usage, pod};
 /// Which cluster to talk to. The default is kubectl's: `KUBECONFIG`, then `~/.kube/config`, then the
 /// pod's own service account.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Access {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,

@@ -3,7 +3,6 @@
 use std::io;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("cannot connect to a cluster: {0}")]
     Credentials(String),

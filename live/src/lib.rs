@@ -31,15 +31,12 @@ pub use connection::{Access, Connection};
 pub use error::Error;
 pub use nearline::RunOptions;
 pub use reason::{Reason, Voice};
+use stowage_ingest::keys::{GATE, STEERED_TO};
 pub use usage::Usage;
 
 /// Pods with this `schedulerName` wait for stowage alone.
 const SCHEDULER: &str = "stowage";
-/// Pods with this scheduling gate are steered, and then left to their own scheduler.
-const GATE: &str = "stowage/plan";
 /// Keeps replacements off the nodes that pods are being moved from.
 const TAINT: &str = "stowage/moving";
-/// The pod annotation that names the node it was steered to.
-const STEERED_TO: &str = "stowage/node";
 /// The pod annotation that names the plan's entry for it, if that came from a manifest.
 const PLANNED_AS: &str = "stowage/planned-as";

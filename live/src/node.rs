@@ -43,7 +43,7 @@ impl LiveNode {
         Ok(Self {
             name: metadata.name,
             tainted: spec.taints.iter().any(|taint| taint["key"] == TAINT),
-            hami: metadata.annotations.contains_key("hami.io/node-nvidia-register"),
+            hami: metadata.annotations.contains_key(stowage_ingest::keys::HAMI_REGISTER),
         })
     }
 }

@@ -19,7 +19,6 @@ pub trait Voice {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Reason {
     Gone,
     /// A pod of that name exists, with another uid.

@@ -10,7 +10,6 @@ use crate::survey::{Piece, unavailable};
 
 /// Where to look for measured memory, CPU and disk use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Usage {
     /// The metrics API, and every kubelet through the API server's proxy.
     #[default]

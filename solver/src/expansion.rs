@@ -20,8 +20,15 @@ const SHAPES_BOUNDED: usize = 256;
 pub struct Expansion {
     /// Its cost and the bound on it are those of the added nodes alone.
     pub outcome: Outcome,
-    /// Each added node, with the position of its type.
-    pub added: Vec<(NodeId, usize)>,
+    pub added: Vec<Added>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Added {
+    pub node: NodeId,
+    /// A position in the types that were offered.
+    pub of_type: usize,
 }
 
 /// Adds a new node, with a pod of each DaemonSet that would run there.
@@ -103,7 +110,10 @@ impl Yard<'_> {
             outcome.bounds.cost = needed;
             outcome.optimal = outcome.cost == needed && outcome.unplaced.is_empty();
         }
-        Ok(Expansion { outcome, added })
+        Ok(Expansion {
+            outcome,
+            added: added.into_iter().map(|(node, of_type)| Added { node, of_type }).collect(),
+        })
     }
 
     /// A bound on the price: a pod that no existing node could ever hold needs a type that does.
@@ -274,7 +284,7 @@ mod tests {
         assert!(found.outcome.bounds.cost <= found.outcome.cost);
         (
             found.outcome.cost,
-            [0, 1].map(|wanted| found.added.iter().filter(|added| added.1 == wanted).count()),
+            [0, 1].map(|wanted| found.added.iter().filter(|added| added.of_type == wanted).count()),
         )
     }
 

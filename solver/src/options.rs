@@ -1,7 +1,7 @@
 //! What to aim for, and how hard to try.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::model::{Amounts, NodeId, Selector, Text};
@@ -21,6 +21,12 @@ pub struct Options {
     pub maximize: Maximize,
     pub guards: Guards,
     pub seed: u64,
+}
+
+impl Options {
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
 }
 
 /// A budget of work, not of time.
@@ -122,7 +128,7 @@ pub enum Goal {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Mobility {
-    /// Pins to disregard. Only those from [`Pin::Ownerless`] to [`Pin::NodeOptOut`] can be lifted.
+    /// Pins to disregard. Only those that protect a pod, such as [`Pin::Job`], can be lifted.
     pub lifted: Vec<Pin>,
     /// If any are listed, only pods in these move.
     pub namespaces: Vec<Text>,
@@ -162,6 +168,7 @@ pub enum Pin {
 
 impl Pin {
     pub(crate) fn can_be_lifted(self) -> bool {
-        (Self::Ownerless..=Self::NodeOptOut).contains(&self)
+        use Pin::*;
+        matches!(self, Ownerless | SystemCritical | Job | GangMember | LocalData | OptOut | NodeOptOut)
     }
 }

@@ -124,11 +124,18 @@ pub struct Rebalanced {
     /// Nodes that were to be drained or relieved and are not.
     pub unresolved: Vec<NodeId>,
     /// Pods that keep a remaining node alive, or an unresolved one as it is.
-    pub holdouts: Vec<(PodId, Pin)>,
+    pub holdouts: Vec<Holdout>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Holdout {
+    pub pod: PodId,
+    pub pin: Pin,
 }
 
 /// Elapsed time by phase. Bounds count towards the phase that uses them.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Timings {
     pub index: Duration,

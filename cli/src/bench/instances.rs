@@ -139,11 +139,11 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn content(path: &Path) -> Content {
     let start = benchmark_files::start_of(path);
-    let text = start.to_lowercase();
-    match text.lines().take(5).find(|line| line.contains("cpu_milli") && !line.contains([':', '{'])) {
+
+    match stowage_ingest::openb_header(start.lines()) {
         Some(header) if header.contains("num_gpu") => Content::PodList,
         Some(_) => Content::NodeList,
-        None if row::is_results(&text) => Content::Results,
+        None if row::is_results(&start) => Content::Results,
         None if Format::detect(start.as_bytes()).is_some() || has_ending(path, &BENCHMARK_ENDINGS) => {
             Content::Benchmark
         }

@@ -88,7 +88,13 @@ impl Sweep<'_> {
                     let (mut options, mut hasher) = (algorithm.options(&self.options), DefaultHasher::new());
                     options.seed = seed;
                     instance.hash_input(seed, &mut hasher)?;
-                    (instance.folder(), algorithm.name(), format!("{options:?}"), self.shuffle)
+                    (
+                        env!("CARGO_PKG_VERSION"),
+                        instance.folder(),
+                        algorithm.name(),
+                        format!("{options:?}"),
+                        self.shuffle,
+                    )
                         .hash(&mut hasher);
                     // The letter keeps spreadsheets from reading it as a number.
                     runs.push(Run {
@@ -152,7 +158,7 @@ impl Sweep<'_> {
 }
 
 fn fill_in(row: &mut Row, run: &Run, cluster: &Cluster, outcome: &Outcome) {
-    let (timings, bindings) = (outcome.timings, &outcome.plan.bindings);
+    let (timings, bindings) = (&outcome.timings, &outcome.plan.bindings);
     row.seconds = (timings.index + timings.pack + timings.improve).as_secs_f64();
     row.placed = bindings.len() as u64;
     row.bins = Some(outcome.nodes_used as u64);

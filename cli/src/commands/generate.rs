@@ -36,7 +36,7 @@ pub(crate) struct Args {
     /// A kind of cluster or a class of vector packing instance; see below
     #[arg(value_parser = kinds(), hide_possible_values = true)]
     kind: String,
-    /// The same seed gives the same bytes
+    /// On one release and platform, the same seed gives the same bytes
     #[arg(long, default_value_t = 1, value_name = "N")]
     seed: u64,
     /// Write the instance there, atomically [default: standard output]

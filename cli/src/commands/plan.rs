@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use stowage_ingest::plan::AddedNode;
 use stowage_ingest::{ReadOptions, Reader};
 use stowage_solver::model::{Cluster, Node};
-use stowage_solver::{Objective, Options, Outcome};
+use stowage_solver::{Added, Objective, Options, Outcome};
 
 use crate::exit::{Answer, Verdict, usage};
 use crate::flags::{
@@ -91,13 +91,13 @@ pub(crate) fn run(args: Args) -> Answer {
     let (cluster, outcome, inputs) = (&*cluster, &*ManuallyDrop::new(outcome), &args.inputs);
     let solved = Solved { cluster, outcome, options: &options, goal: None, inputs, added_nodes };
     let write = solved.publish(&output, &interrupt, || summary::plan(&solved, types.is_some()))?;
-    stats.write(read, outcome.timings, write)?;
+    stats.write(read, &outcome.timings, write)?;
     Ok(Verdict::no_if(args.require_all && !outcome.unplaced.is_empty()))
 }
 
 fn expand(cluster: &mut Cluster, types: &[Node], options: &Options) -> Result<(Outcome, Vec<AddedNode>)> {
     let expansion = stowage_solver::expand(cluster, types, options)?;
-    let entry = |&(node, of_type): &(_, usize)| AddedNode::new(&cluster[node], types[of_type].name.clone());
+    let entry = |added: &Added| AddedNode::new(&cluster[added.node], types[added.of_type].name.clone());
     let added = expansion.added.iter().map(entry).collect();
     Ok((expansion.outcome, added))
 }

@@ -74,7 +74,7 @@ pub(crate) fn run(args: Args) -> Answer {
     let (goal, inputs) = (Some(wanted.goal), &args.inputs);
     let solved = Solved { cluster, outcome, options: &options, goal, inputs, added_nodes: Vec::new() };
     let write = solved.publish(&output, &interrupt, || summary::rebalance(&solved, &wanted))?;
-    stats.write(read, outcome.timings, write)?;
+    stats.write(read, &outcome.timings, write)?;
     if let Some(connection) = &connection {
         let plan = solved.draft().into_document();
         if interrupt.happened()

@@ -1,6 +1,7 @@
 //! `--pod` and `--job`: some of the pending pods, by name.
 
 use anyhow::{Result, bail};
+use rustc_hash::FxHashSet;
 use stowage_solver::model::{Cluster, PodId};
 
 use crate::text::suggestion;
@@ -29,13 +30,20 @@ impl PodChoice {
         Ok(pods)
     }
 
-    /// Removes the pending pods that were not chosen, if any were.
+    /// If any pods were chosen, removes the pending pods that are neither those nor in their gangs.
     pub(crate) fn narrow(&self, cluster: &mut Cluster, namespace: Option<&str>) -> Result<()> {
-        let (chosen, mut ids) = (self.pods(cluster, namespace)?, (0..).map(PodId::new));
-        if !chosen.is_empty() {
-            let mut is_chosen = || ids.next().is_some_and(|id| chosen.binary_search(&id).is_ok());
-            cluster.pods.retain(|pod| is_chosen() || pod.node.is_some());
+        let chosen = self.pods(cluster, namespace)?;
+        if chosen.is_empty() {
+            return Ok(());
         }
+        let gang_of = |pod: PodId| cluster.template_of(pod).gang.map(|member| member.gang);
+        let gangs: FxHashSet<u32> = chosen.iter().filter_map(|&pod| gang_of(pod)).collect();
+        let is_wanted = |pod| {
+            chosen.binary_search(&pod).is_ok() || gang_of(pod).is_some_and(|gang| gangs.contains(&gang))
+        };
+        let mut wanted =
+            (0..cluster.pods.len()).map(PodId::new).map(is_wanted).collect::<Vec<_>>().into_iter();
+        cluster.pods.retain(|pod| wanted.next() == Some(true) || pod.node.is_some());
         Ok(())
     }
 }
@@ -61,8 +69,11 @@ fn named(cluster: &Cluster, namespace: Option<&str>, given: &str, is_pod: bool) 
         _ if !found.is_empty() => Ok(found),
         Some(node) => bail!("{given} is not pending: it runs on {}", cluster[node].name),
         None => {
-            let names =
-                candidates().flat_map(|pod| [&*cluster[pod].name, wording::workload_name(cluster, pod)]);
+            let mut seen = FxHashSet::default();
+            let waiting = || candidates().filter(|&pod| cluster[pod].node.is_none());
+            let workloads =
+                waiting().map(|pod| wording::workload_name(cluster, pod)).filter(|&name| seen.insert(name));
+            let names = workloads.chain(waiting().filter(|_| is_pod).map(|pod| &*cluster[pod].name));
             bail!("the input has no pod or workload {given}{}", suggestion(name, names))
         }
     }

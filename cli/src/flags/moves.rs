@@ -81,8 +81,8 @@ pub(crate) struct MoveFlags {
     #[arg(long, value_name = "SELECTOR", value_parser = values::selector)]
     exclude_selector: Option<Selector>,
     /// The pod that runs this command: it holds its room, but keeps no node in use
-    #[arg(long, value_name = "NS/NAME")]
-    own_pod: Option<String>,
+    #[arg(long, value_name = "NS/NAME", value_parser = full_name)]
+    own_pod: Option<(String, String)>,
 }
 
 impl MoveFlags {
@@ -136,18 +136,19 @@ impl MoveFlags {
                 console::warning(&format!("the cluster has no namespace {name}{hint}"));
             }
         }
-        let Some((namespace, name)) = self.own_pod.as_ref().and_then(|own| own.split_once('/')) else {
+        let Some((namespace, name)) = &self.own_pod else {
             return;
         };
         let is_own =
-            |&pod: &PodId| *cluster[pod].name == *name && *cluster.template_of(pod).namespace == *namespace;
-        if let Some(pod) = (0..cluster.pods.len()).map(PodId::new).find(is_own) {
-            let (mut template, requests) =
-                (cluster.template_of(pod).clone(), cluster.shape_of(pod).requests.clone());
-            template.owner = Some(Owner::new(OwnerKind::Node, ""));
-            let template = cluster.add_template(template);
-            cluster.pods[pod.index()].shape = cluster.add_shape(template, requests);
-        }
+            |&pod: &PodId| *cluster[pod].name == **name && *cluster.template_of(pod).namespace == **namespace;
+        let Some(pod) = (0..cluster.pods.len()).map(PodId::new).find(is_own) else {
+            return console::warning(&format!("--own-pod: the cluster has no pod {namespace}/{name}"));
+        };
+        let (mut template, requests) =
+            (cluster.template_of(pod).clone(), cluster.shape_of(pod).requests.clone());
+        template.owner = Some(Owner::new(OwnerKind::Node, ""));
+        let template = cluster.add_template(template);
+        cluster.pods[pod.index()].shape = cluster.add_shape(template, requests);
     }
 
     pub(crate) fn drained(&self, cluster: &Cluster) -> Result<Vec<NodeId>> {
@@ -174,6 +175,12 @@ impl Allowed {
             Self::NodeOptOuts => Pin::NodeOptOut,
         }
     }
+}
+
+fn full_name(text: &str) -> Result<(String, String), String> {
+    let (namespace, name) =
+        text.split_once('/').ok_or("expected a namespace and a name, such as ops/mine")?;
+    Ok((namespace.into(), name.into()))
 }
 
 fn threshold(text: &str) -> Result<(Text, u8), String> {

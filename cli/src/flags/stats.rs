@@ -29,7 +29,7 @@ impl StatsFlag {
 }
 
 impl Stats {
-    pub(crate) fn write(&self, read: Duration, solver: Timings, write: Duration) -> Result<()> {
+    pub(crate) fn write(&self, read: Duration, solver: &Timings, write: Duration) -> Result<()> {
         let Some(destination) = &self.0 else { return Ok(()) };
         let stats = json!({"seconds": {
             "read": read.as_secs_f64(),

@@ -9,38 +9,49 @@ use crate::flags::values::millionths;
 
 type Prices = BTreeMap<String, u64>;
 
-const NAME_TITLES: [&str; 5] = ["name", "node", "instance_type", "instance", "type"];
+const NAME_TITLES: [&str; 7] =
+    ["name", "node", "node_name", "instance_type", "instancetype", "instance", "type"];
 
 /// Reads CSV rows, or a JSON or YAML map.
 pub(crate) fn parse(text: &str) -> Result<Prices> {
-    let first = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
-    let header = Sheet::read(text, |titles| {
-        let filled = titles.iter().filter(|title| !title.is_empty());
-        filled.clone().count() > 1
-            && filled.clone().any(|title| title.contains("price") || title.contains("cost"))
-            && filled
-                .clone()
-                .all(|title| !title.starts_with(['#', '{']) && millionths(&title.replace(',', ".")).is_err())
-    });
-    let is_map = first.starts_with(['{', '#']) || first == "---" || first.contains(": ");
-    let prices = match header {
-        Some(sheet) if !first.starts_with('{') => of_sheet(&sheet?)?,
-        _ if is_map => of_map(text)?,
-        _ => of_sheet(&Sheet::without_header(text)?)?,
+    // Some CSV is valid YAML too, with whole rows for keys.
+    let is_csv =
+        |map: &BTreeMap<String, String>| map.is_empty() || map.keys().any(|name| name.contains([',', ';']));
+    let prices = match read_map(text) {
+        Ok(map) if !is_csv(&map) => of_map(map)?,
+        Err(error) if looks_like_map(text) => return Err(error),
+        _ => of_sheet(&Sheet::read(text, is_header).unwrap_or_else(|| Sheet::without_header(text))?)?,
     };
     ensure!(!prices.is_empty(), "it has no prices; expected rows of name,price or a map of names to prices");
     Ok(prices)
 }
 
-fn of_map(text: &str) -> Result<Prices> {
+fn looks_like_map(text: &str) -> bool {
+    let mut lines =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', '-']));
+    text.trim_start().starts_with('{') || lines.all(|line| line.contains(": "))
+}
+
+fn is_header(titles: &[String]) -> bool {
+    let filled = || titles.iter().filter(|title| !title.is_empty());
+    filled().count() > 1
+        && filled().any(|title| title.contains("price") || title.contains("cost"))
+        && filled().all(|title| millionths(&title.replace(',', ".")).is_err())
+}
+
+fn read_map(text: &str) -> Result<BTreeMap<String, String>> {
     let options = serde_saphyr::options! { with_snippet: false };
     let maps: Vec<BTreeMap<String, String>> =
         serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
+    Ok(maps.into_iter().flatten().collect())
+}
+
+fn of_map(map: BTreeMap<String, String>) -> Result<Prices> {
     let priced = |(name, price): (String, String)| match millionths(&price) {
         Ok(price) => Ok((name, price)),
         Err(cause) => Err(anyhow!("{name}: {cause}")),
     };
-    maps.into_iter().flatten().map(priced).collect()
+    map.into_iter().map(priced).collect()
 }
 
 fn of_sheet(sheet: &Sheet) -> Result<Prices> {
@@ -94,6 +105,9 @@ mod tests {
         let expected = BTreeMap::from([("large".to_owned(), 2_000_000), ("small".to_owned(), 96_000)]);
         for text in [
             "small,0.096\nlarge,2\n",
+            "# hourly\nPrices: March\nsmall,0.096\nlarge,2\n",
+            "InstanceType,Disks,Price\nsmall,none,0.096\nlarge,3.5\" disks,2\n",
+            "small: 0.096 # list price, hourly\nlarge:\n  2\n",
             "Prices: March;\r\n;\r\nHourly Price;Type\r\n0,096;small\r\n\r\n2;large\r\n",
             "Prices,2026\nRegion,Instance,Price per CPU,Price\nx,small,1,0.096\nx,large,1,2\nTotal,,,2.096\n",
             "---\n---\nsmall: 0.096\nlarge: 2\n---\n",

@@ -60,8 +60,11 @@ fn records(text: &str) -> impl Iterator<Item = Result<Record>> {
         let end = records.reader().position().byte() as usize;
         Some(cells.map_err(Into::into).and_then(|cells| {
             let (line, start) = cells.position().map_or((0, 0), |at| (at.line(), at.byte() as usize));
-            let is_open =
-                end == text.len() && text.get(start..).is_some_and(|last| last.matches('"').count() % 2 == 1);
+            let has_open_quote = |last: &str| {
+                last.matches('"').count() % 2 == 1
+                    && last.split(char::from(delimiter)).any(|cell| cell.starts_with('"'))
+            };
+            let is_open = end == text.len() && text.get(start..).is_some_and(has_open_quote);
             ensure!(!is_open, "line {line}: a quote is never closed; the file may be cut off");
             Ok(Record { line, cells: cells.iter().map(|cell| csv_text(cell).to_owned()).collect() })
         }))

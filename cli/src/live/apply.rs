@@ -123,11 +123,8 @@ impl ApplyFlags {
     }
 
     fn options(&self, cluster: &ClusterFlags) -> ApplyOptions {
-        let mut options = ApplyOptions::default();
-        options.concurrency = self.concurrency.into();
-        options.timeout = self.timeout;
-        options.usage = cluster.usage();
-        options
+        let (concurrency, timeout) = (self.concurrency.into(), self.timeout);
+        ApplyOptions { concurrency, timeout, usage: cluster.usage(), ..ApplyOptions::default() }
     }
 
     fn carry_out(

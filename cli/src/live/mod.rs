@@ -42,9 +42,7 @@ pub(crate) struct ClusterFlags {
 
 impl ClusterFlags {
     pub(crate) fn connect(&self) -> Result<Connection> {
-        let mut access = Access::default();
-        access.kubeconfig = self.kubeconfig.clone();
-        access.context = self.context.clone();
+        let access = Access { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
         Ok(Connection::open(&access)?)
     }
 

@@ -60,14 +60,14 @@ impl Row {
             State::AlreadyDone => ("already-done", None),
             State::Skipped(reason) => ("skipped", Some(reason)),
             State::Waiting => ("waiting", None),
-            _ => ("ready", None),
+            State::Ready => ("ready", None),
         };
         Self {
             action: match step.action {
                 Action::Evict => "evict",
                 Action::Move => "move",
                 Action::Steer => "steer",
-                _ => "bind",
+                Action::Bind => "bind",
             },
             namespace: step.namespace.clone(),
             pod: step.pod.clone(),
@@ -102,7 +102,7 @@ fn code(reason: &Reason) -> &'static str {
         Reason::Refused(_) => "refused",
         Reason::Unanswered(_) => "unanswered",
         Reason::NoReplacement(_) => "no-replacement",
-        _ => "not-reached",
+        Reason::NotReached => "not-reached",
     }
 }
 

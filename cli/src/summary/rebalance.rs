@@ -1,7 +1,7 @@
 //! The summary of `rebalance`: gain against disruption, the bound, and what stands in the way.
 
-use stowage_solver::model::{Cluster, NodeId, PodId};
-use stowage_solver::{Goal, Outcome, Pin, Rebalance};
+use stowage_solver::model::{Cluster, NodeId};
+use stowage_solver::{Goal, Holdout, Outcome, Rebalance};
 
 use super::figures::{self, gap};
 use super::{grouped, plan, unplaced};
@@ -136,12 +136,12 @@ fn steps(page: &mut Page, cluster: &Cluster, outcome: &Outcome) {
     figures::more(page, steps.len(), MOST_STEPS, "more step");
 }
 
-fn holdouts(page: &mut Page, cluster: &Cluster, holdouts: &[(PodId, Pin)]) {
-    let pins = grouped(holdouts, |holdout| holdout.1);
+fn holdouts(page: &mut Page, cluster: &Cluster, holdouts: &[Holdout]) {
+    let pins = grouped(holdouts, |holdout| holdout.pin);
     let mut table = Table::new(&["KEPT BY", ">NODES", ">PODS", "SUCH AS"]);
     for held in pins.iter().take(MOST_PINS) {
-        let (pod, pin) = *held[0];
-        let nodes = grouped(held, |holdout| cluster[holdout.0].node).len();
+        let Holdout { pod, pin, .. } = *held[0];
+        let nodes = grouped(held, |holdout| cluster[holdout.pod].node).len();
         let place = cluster[pod].node.map(|node| format!(" on {}", cluster[node].name)).unwrap_or_default();
         let example = format!("{}{place}", wording::pod_name(cluster, pod));
         table.row([wording::pin(pin), &number(nodes), &number(held.len()), &example]);

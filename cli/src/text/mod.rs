@@ -29,7 +29,12 @@ pub(crate) fn sentence(text: &str) -> String {
 /// `; did you mean ...?` with the first of the nearest names, or nothing if none is near.
 pub(crate) fn suggestion<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     const NEAR: usize = 2;
-    let alike = names.into_iter().filter(|name| name.len().abs_diff(given.len()) <= NEAR);
+    const MOST_COMPARED: usize = 10_000;
+    const LONGEST: usize = 253;
+    let alike = names
+        .into_iter()
+        .filter(|name| name.len() <= LONGEST && name.len().abs_diff(given.len()) <= NEAR)
+        .take(MOST_COMPARED);
     match alike.map(|name| (strsim::osa_distance(given, name), name)).min_by_key(|&(distance, _)| distance) {
         Some((1..=NEAR, name)) => format!("; did you mean {name}?"),
         _ => String::new(),

@@ -67,6 +67,8 @@ fn what_a_command_leaves_aside_is_named() {
         (format!("plan {EXAMPLE} --add-nodes cpu16"), "no type on offer"),
         (format!("plan {EXAMPLE} -o csv"), "namespace,pod,node"),
         (format!("explain {CLUSTER} --shape nvidia.com/gpus=1"), "no node has any nvidia.com/gpus"),
+        (format!("rebalance {CLUSTER} --own-pod a/b"), "no pod a/b"),
+        (format!("plan {EXAMPLE} --gang --pod ml/train-0"), "Placed all 3"),
         ("man plan".to_owned(), "effort"),
     ] {
         sandbox.run(&command).exits(0).says(words);

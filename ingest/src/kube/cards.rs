@@ -4,13 +4,13 @@ use stowage_solver::model::{Amounts, Card, CardRequest, CardShare, Node, Text};
 
 use super::{Context, model};
 use crate::json::Value;
+use crate::keys::{HAMI_REGISTER, KAI_FRACTION, KAI_MEMORY, OPENB_COUNT};
 use crate::{ErrorKind, limits};
 
-pub(crate) const OPENB_COUNT: &str = "alibabacloud.com/gpu-count";
 pub(crate) const OPENB_MILLI: &str = "alibabacloud.com/gpu-milli";
 pub(crate) const OPENB_MODEL: &str = "alibabacloud.com/gpu-card-model";
 const OPENB_INDEX: &str = "alibabacloud.com/gpu-index";
-pub(super) const HAMI_REGISTER: &str = "hami.io/node-nvidia-register";
+
 const HAMI_ALLOCATED: &str = "hami.io/vgpu-devices-allocated";
 const HAMI_MEMORY: &str = "nvidia.com/gpumem";
 const HAMI_PERCENT: &str = "nvidia.com/gpumem-percentage";
@@ -24,7 +24,7 @@ const HAMI_FILTERS: [&str; 4] = [
     "nvidia.com/nouse-gpuuuid",
 ];
 const HAMI_SHARERS: u32 = 10;
-const KAI_KEYS: [&str; 3] = ["gpu-fraction", "gpu-memory", "gpu-fraction-num-devices"];
+const KAI_KEYS: [&str; 3] = [KAI_FRACTION, KAI_MEMORY, "gpu-fraction-num-devices"];
 
 pub(super) fn is_annotation(key: &str) -> bool {
     [OPENB_COUNT, OPENB_MILLI, OPENB_MODEL, OPENB_INDEX, HAMI_ALLOCATED].contains(&key)

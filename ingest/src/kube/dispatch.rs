@@ -87,8 +87,9 @@ impl Context {
         if own_name.is_empty() && metadata.get("generateName").str().is_empty() {
             return value.fail(format!("a {name} has no metadata.name"));
         }
-        // Pods in a list come from a program, and may be very many.
-        if !(is_pod && listed) && !metadata.get("uid").is_set() {
+        // Nobody types a list of pods, and it may be very long.
+        let is_from_program = (is_pod && listed) || metadata.get("uid").is_set();
+        if !is_from_program {
             batch.notes.extend(lint::notes(name, &own_name, value));
         }
         if is_pod && !own_name.is_empty() {

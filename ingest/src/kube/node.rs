@@ -13,7 +13,7 @@ const OPT_OUTS: [&str; 3] = [
 ];
 
 pub(super) const NODE: Keep = keep! {
-    metadata { labels, annotations: Keep::Keys(|key| key == cards::HAMI_REGISTER || OPT_OUTS.contains(&key)) },
+    metadata { labels, annotations: Keep::Keys(|key| key == crate::keys::HAMI_REGISTER || OPT_OUTS.contains(&key)) },
     spec { unschedulable, taints { key, value, effect } },
     status {
         allocatable,

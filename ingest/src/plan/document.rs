@@ -1,14 +1,18 @@
 //! The fields of a plan. Readers ignore fields that they do not know, so later releases may add some.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use stowage_solver::model::Text;
 
-use super::{AddedNode, Settings};
+use super::{API_VERSION, AddedNode, KIND, Settings};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Document {
+    #[serde(serialize_with = "api_version")]
+    pub(super) api_version: (),
+    #[serde(serialize_with = "kind")]
+    pub(super) kind: (),
     /// Absent from plans that other programs make.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
@@ -148,6 +152,14 @@ pub struct Warning {
     pub code: Text,
     pub count: u64,
     pub message: String,
+}
+
+fn api_version<S: Serializer>(_: &(), out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(API_VERSION)
+}
+
+fn kind<S: Serializer>(_: &(), out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(KIND)
 }
 
 fn default_namespace() -> Text {

@@ -51,7 +51,6 @@ impl<'a> Draft<'a> {
         &mut self.rest.settings
     }
 
-    #[doc(hidden)]
     pub fn set_added_nodes(&mut self, nodes: Vec<AddedNode>) {
         self.rest.added_nodes = nodes;
     }

@@ -8,13 +8,18 @@ use crate::yaml;
 
 /// A tree of values takes some twenty times the memory of its text.
 const MOST_BYTES: usize = 32 << 20;
+const LISTS: [&str; 4] = ["\"bindings\"", "\"moves\"", "\"evictions\"", "\"items\""];
 
 pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Option<T> {
-    let values =
-        |json: &[u8]| serde_json::Deserializer::from_slice(json).into_iter().collect::<Result<_, _>>();
+    let values = |json: &[u8]| {
+        // Of a repeated key only the last would count, and steps would go unchecked.
+        let is_repeated = |key: &str| memchr::memmem::find_iter(json, key).nth(1).is_some();
+        let values = serde_json::Deserializer::from_slice(json).into_iter().collect::<Result<_, _>>().ok();
+        values.filter(|_| !LISTS.into_iter().any(is_repeated))
+    };
     let text = Some(text).filter(|text| text.len() <= MOST_BYTES)?;
     let mut parts: Vec<Value> =
-        values(text.as_bytes()).ok().or_else(|| values(&yaml::to_json("", text, 0).ok()?).ok())?;
+        values(text.as_bytes()).or_else(|| values(&yaml::to_json("", text, 0).ok()?))?;
     if let [Value::Array(items)] = &mut parts[..] {
         parts = std::mem::take(items);
     }

@@ -64,7 +64,10 @@ impl Document {
         // YAML that is cut off is mostly still YAML, but our own always ends with its warnings.
         let is_ours =
             |plan: &Written| plan.kind.is_some() && plan.summary.is_some() && plan.settings.is_some();
-        if written.as_ref().is_ok_and(is_ours) && !text.contains("warnings") {
+        if written.as_ref().is_ok_and(is_ours)
+            && !text.trim_start().starts_with('{')
+            && !text.contains("warnings")
+        {
             let line = text.lines().count();
             return Err(ParseError(format!("line {line}: the plan is cut off: `warnings` should end it")));
         }
@@ -119,6 +122,7 @@ impl Written {
             bindings,
             unplaced: self.unplaced,
             warnings: self.warnings.unwrap_or_default(),
+            ..Document::default()
         })
     }
 }

@@ -59,6 +59,7 @@ fn foreign_plans_need_only_their_steps() {
         r#"{"bindings": [{"pod": "p-1", "node": "n1"}], "moves": null, "summary": {"placed": 1}, "x": 1}"#,
         "\u{feff}bindings:\r\n- {namespace: null, pod: p-1, node: n1}\r\n",
         "{bindings: [{pod: p-1, node: n1},]}",
+        r#"{"kind": "Plan", "summary": {}, "settings": {}, "bindings": [{"pod": "p-1", "node": "n1"}]}"#,
         "---\n# empty\n---\nbindings: [{pod: p-1, node: n1}]\nsummary: {placed: 1.0, optimal: true}\n---\n",
         r#"[{"pod": "p-1", "node": "n1", "gang": 7, "devices": null}]"#,
         r#"{"metadata": {"name": "p-1"}, "target": {"name": "n1"}}"#,
@@ -78,6 +79,7 @@ fn what_is_not_a_plan_is_refused_with_the_cause() {
         ("{\"bindings\": [\n{\"pod\": \"a\"", "line 2"),
         (r#"{"bindings": [{"pod": "a"}]}"#, "missing field `node`"),
         ("kind: Plan\n", "cut off"),
+        ("bindings: [{pod: a, node: b}]\nbindings: []\n", "duplicate"),
         ("kind: Plan\nsummary: {}\nsettings: {}\nmoves: []\nbindings:\n- {pod: a, node: b}\n", "line 6"),
         ("kind: Job\n---\nkind: Job\n", "several documents"),
     ] {

@@ -34,7 +34,6 @@ impl Draft<'_> {
     }
 
     pub fn write_yaml(self, mut out: &mut dyn Write) -> io::Result<()> {
-        write!(out, "apiVersion: {API_VERSION}\nkind: {KIND}\n")?;
         serde_saphyr::to_io_writer::<_, Document>(&mut out, &self.into_document()).map_err(
             |error| match error {
                 serde_saphyr::SerializeError::IO { error } => error,

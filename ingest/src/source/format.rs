@@ -45,7 +45,7 @@ impl Format {
             Self::Json
         } else if table::is_top(first) {
             Self::Top
-        } else if lines.clone().take(table::TITLE_ROWS).any(table::is_openb_header) {
+        } else if table::openb_header(lines.clone()).is_some() {
             Self::Openb
         } else if first.starts_with("NAME ")
             || first.starts_with("NAMESPACE ")

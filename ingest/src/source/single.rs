@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use super::chatter;
 use super::decode::{Input, utf8};
 use super::format::Format;
-use super::{chatter, is_hidden};
+use super::members::is_hidden;
 use crate::Error;
 
 /// An input's text, after undoing gzip, zstd, a tar archive of one file, UTF-16 and a byte order

@@ -3,5 +3,6 @@
 mod openb;
 mod top;
 
-pub(crate) use openb::{TITLE_ROWS, is_header as is_openb_header, read as read_openb};
+pub use openb::header as openb_header;
+pub(crate) use openb::read as read_openb;
 pub(crate) use top::{is_top, read as read_top};

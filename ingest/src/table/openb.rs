@@ -5,12 +5,13 @@ use serde_json::{Value, json};
 
 use crate::Error;
 use crate::error::quoted;
-use crate::kube::cards::{OPENB_COUNT, OPENB_MILLI, OPENB_MODEL};
+use crate::keys::OPENB_COUNT;
+use crate::kube::cards::{OPENB_MILLI, OPENB_MODEL};
 use crate::kube::{Batch, Context};
 use crate::source::chatter;
 
 /// How many lines may stand above the header.
-pub(crate) const TITLE_ROWS: usize = 10;
+const TITLE_ROWS: usize = 10;
 /// What the trace's own simulator gives each node.
 const POD_SLOTS: u32 = 1001;
 
@@ -18,7 +19,12 @@ fn column_name(cell: &str) -> String {
     cell.trim().to_lowercase().replace([' ', '-'], "_")
 }
 
-pub(crate) fn is_header(line: &str) -> bool {
+/// The header of a node or pod list that starts with these lines, in lower case and with `_` between words.
+pub fn header<'a>(lines: impl Iterator<Item = &'a str>) -> Option<String> {
+    lines.take(TITLE_ROWS).find(|line| is_header(line)).map(column_name)
+}
+
+fn is_header(line: &str) -> bool {
     let line = column_name(line);
     line.contains("cpu_milli") && line.contains("memory_mib") && !line.contains([':', '{'])
 }

@@ -30,7 +30,6 @@ use crate::{Connection, Error, Reason, Usage, Voice};
 const SHELF_LIFE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ApplyOptions {
     /// Requests in flight at once.
     pub concurrency: usize,
@@ -77,7 +76,6 @@ pub struct Application<'a> {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Report {
     /// None is open any more.
     pub steps: Vec<Step>,

@@ -8,7 +8,6 @@ use crate::pod::{Key, LivePod};
 use crate::store::Store;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Step {
     pub action: Action,
     pub state: State,
@@ -34,7 +33,6 @@ pub struct Step {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Action {
     Evict,
     Move,
@@ -44,7 +42,6 @@ pub enum Action {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum State {
     Ready,
     /// Its pod, or one that it depends on, does not exist yet.

@@ -21,7 +21,6 @@ use metrics::Metrics;
 use term::Term;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct RunOptions {
     pub solver: stowage_solver::Options,
     /// A burst ends when no pod has arrived for this long, or after ten times as long.

@@ -3,7 +3,6 @@
 mod copies;
 mod limit;
 
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use self::copies::Copies;
@@ -122,8 +121,8 @@ impl Search {
     /// Tries for more at the effort that was asked for, in steps that grow while they succeed.
     fn extend(&mut self, most: u64, options: &Options) -> Result<(), Error> {
         let (started, mut step) = (Instant::now(), 1);
-        let is_interrupted = || options.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed));
-        while self.fits < self.bound.min(most) && !is_interrupted() {
+
+        while self.fits < self.bound.min(most) && !options.is_interrupted() {
             let left = options.time_limit.map(|limit| limit.saturating_sub(started.elapsed()));
             if left.is_some_and(|left| left.is_zero()) {
                 break;

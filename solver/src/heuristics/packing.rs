@@ -1,7 +1,5 @@
 //! What a heuristic sees of a plan in the making, and the only way that it can change it.
 
-use std::sync::atomic::Ordering;
-
 use rustc_hash::FxHashMap;
 
 use crate::Options;
@@ -15,7 +13,7 @@ use crate::tables::node_set::{NodeSet, nodes_in};
 
 /// Sizes, room and capacities are vectors with an amount for each of [`Packing::resources`].
 ///
-/// The methods panic on an id that is not the cluster's, and on a pod that was not pending.
+/// The methods may panic on an id that is not the cluster's, and on a pod that was not pending.
 pub struct Packing<'a> {
     state: State<'a>,
     options: &'a Options,
@@ -85,7 +83,7 @@ impl<'a> Packing<'a> {
 
     /// The user wants the plan as it stands.
     pub fn is_interrupted(&self) -> bool {
-        self.options.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+        self.options.is_interrupted()
     }
 
     /// The resources that pending pods ask for. Pod slots are among them only if they can run out.
@@ -226,9 +224,7 @@ impl<'a> Packing<'a> {
         problem.profile_of_pod(pod).gang.into_iter().flat_map(move |member| {
             let gang = member.gang as usize;
             let rules = problem.cluster.gangs[gang].topology.iter().enumerate().filter(move |(_, rule)| {
-                let binds =
-                    rule.roles.is_empty() || member.role.is_some_and(|role| rule.roles.contains(&role));
-                binds && rule.required && rule.slice_size.is_none()
+                rule.binds(member.role) && rule.required && rule.slice_size.is_none()
             });
             rules.map(move |(at, _)| {
                 ((gang, at), problem.topologies[problem.gang_keys[gang][at] as usize].domain(node))

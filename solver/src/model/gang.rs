@@ -44,3 +44,9 @@ pub struct Membership {
     /// A position in that gang's roles.
     pub role: Option<u32>,
 }
+
+impl Topology {
+    pub(crate) fn binds(&self, role: Option<u32>) -> bool {
+        self.roles.is_empty() || role.is_some_and(|role| self.roles.contains(&role))
+    }
+}

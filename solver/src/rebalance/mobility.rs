@@ -1,6 +1,8 @@
 //! Which running pods may move, and which disruption budget each draws on.
 
-use crate::model::{Cluster, OwnerKind, PodId};
+use rustc_hash::FxHashSet;
+
+use crate::model::{Cluster, OwnerKind, PodId, PodVolume, Storage, Text};
 use crate::problem::Problem;
 use crate::rules::ledgers::Concern;
 use crate::state::Books;
@@ -12,6 +14,8 @@ use crate::{Mobility, Pin};
 const SYSTEM_PRIORITY: i32 = 2_000_000_000;
 
 pub(super) struct Pins {
+    /// The namespace and name of each claim whose volume lies on a node's own disk.
+    local_claims: FxHashSet<(Text, Text)>,
     /// By pod.
     pins: Vec<Option<Pin>>,
     is_preemptible: Vec<bool>,
@@ -24,6 +28,7 @@ impl Pins {
         let cluster = problem.cluster;
         let pods = cluster.pods.len();
         let mut pins = Self {
+            local_claims: local_claims(cluster),
             pins: vec![None; pods],
             is_preemptible: vec![false; pods],
             budgets: budgets_by_template(cluster),
@@ -89,7 +94,8 @@ impl Pins {
                 .as_ref()
                 .is_some_and(|selector| selector.matches(&template.labels));
         let has_expired = spec.opt_out_seconds.zip(age).is_some_and(|(seconds, age)| age >= seconds);
-        let has_local_volume = spec.local_data && !spec.safe_to_evict;
+        let is_local = |volume: &PodVolume| matches!(volume, PodVolume::Claim(name) if self.local_claims.contains(&(template.namespace.clone(), name.clone())));
+        let has_local_volume = (spec.local_data || spec.volumes.iter().any(is_local)) && !spec.safe_to_evict;
         let reasons = [
             (template.belongs_to_node(), Pin::BelongsToNode),
             (pod.terminating, Pin::Terminating),
@@ -107,6 +113,16 @@ impl Pins {
         ];
         reasons.into_iter().filter_map(|(applies, pin)| applies.then_some(pin))
     }
+}
+
+fn local_claims(cluster: &Cluster) -> FxHashSet<(Text, Text)> {
+    let Storage { claims, volumes, .. } = &cluster.storage;
+    // Node affinity keeps a pod with its data anyway.
+    let local = volumes.iter().filter(|volume| volume.node_local && volume.node_affinity.is_none());
+    let local: FxHashSet<&Text> = local.map(|volume| &volume.name).collect();
+    let claims =
+        claims.iter().filter(|claim| claim.volume_name.as_ref().is_some_and(|name| local.contains(name)));
+    claims.map(|claim| (claim.namespace.clone(), claim.name.clone())).collect()
 }
 
 fn budgets_by_template(cluster: &Cluster) -> Vec<Vec<u32>> {

@@ -44,6 +44,12 @@ pub fn rebalance(cluster: &Cluster, options: &Options, wanted: &Rebalance) -> Re
     if !wanted.drain.is_empty() && wanted.goal != Goal::Consolidate {
         return Err(Error::Options("only consolidation drains nodes".into()));
     }
+    if wanted.goal == Goal::Relieve && wanted.thresholds.is_empty() {
+        return Err(Error::Options("relieving nodes needs a threshold".into()));
+    }
+    if !wanted.mobility.min_age.is_zero() && wanted.mobility.now == 0 {
+        return Err(Error::Options("a minimum age needs the present time".into()));
+    }
     let (mut watch, clock) = (Stopwatch::start(), Budget::new(options, Instant::now()));
     let objective = match wanted.goal {
         Goal::Consolidate if options.objective == Objective::Spread => {

@@ -2,10 +2,10 @@
 
 use super::mover::Mover;
 use super::{Scene, relieve, sequence};
-use crate::model::{NodeId, PodId};
+use crate::model::NodeId;
 use crate::solve::{self, Proof};
 use crate::state::State;
-use crate::{Error, Goal, Objective, Options, Outcome, Pin, Rebalanced, bounds};
+use crate::{Error, Goal, Holdout, Objective, Options, Outcome, Pin, Rebalanced, bounds};
 
 /// The nodes that were to be drained or relieved and are not.
 pub(super) fn unresolved(scene: &Scene, state: &State) -> Vec<NodeId> {
@@ -89,7 +89,7 @@ fn proof(scene: &Scene, state: &State, has_evictions: bool) -> Proof {
 }
 
 /// The pinned pods of the nodes that matter, or a pod that has nowhere to go where none is pinned.
-fn holdouts(mover: &mut Mover, unresolved: &[NodeId]) -> Vec<(PodId, Pin)> {
+fn holdouts(mover: &mut Mover, unresolved: &[NodeId]) -> Vec<Holdout> {
     let (scene, cluster) = (mover.scene, mover.state.problem.cluster);
     let is_open_ended = scene.wanted.goal == Goal::Consolidate && scene.wanted.drain.is_empty();
     let nodes: Vec<usize> = match is_open_ended {
@@ -103,11 +103,14 @@ fn holdouts(mover: &mut Mover, unresolved: &[NodeId]) -> Vec<(PodId, Pin)> {
     let mut holdouts = Vec::new();
     for node in nodes {
         let (mut pods, known) = (mover.occupants(node), holdouts.len());
-        holdouts.extend(pods.iter().filter_map(|&pod| Some((pod, scene.pins.of(pod)?))));
+        holdouts.extend(pods.iter().filter_map(|&pod| Some(Holdout { pod, pin: scene.pins.of(pod)? })));
         if holdouts.len() == known {
             pods.sort_by_cached_key(|&pod| std::cmp::Reverse(scene.bulk(pod).to_bits()));
-            holdouts
-                .extend(pods.into_iter().find(|&pod| !mover.send(pod, None)).map(|pod| (pod, Pin::NoTarget)));
+            holdouts.extend(
+                pods.into_iter()
+                    .find(|&pod| !mover.send(pod, None))
+                    .map(|pod| Holdout { pod, pin: Pin::NoTarget }),
+            );
             mover.undo(0);
         }
     }

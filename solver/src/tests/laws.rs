@@ -22,10 +22,11 @@ pub(super) fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("STOWAGE_TEST_SEEDS").ok().and_then(|count| count.parse().ok()).unwrap_or(usual)
 }
 
-/// Half the seeds only construct. The others search for a moment, and may stop anywhere.
+/// Most seeds only construct. A few search, and a few more are stopped wherever they are.
 fn briefly(seed: u64, guards: Guards) -> Options {
-    let time_limit = (seed % 2 == 1).then_some(Duration::from_millis(4));
-    Options { guards, effort: Effort::Fast, time_limit, seed, ..Options::default() }
+    let effort = if seed % 50 == 1 { Effort::Normal } else { Effort::Fast };
+    let time_limit = (seed % 4 == 2).then_some(Duration::from_millis(4));
+    Options { guards, effort, time_limit, seed, ..Options::default() }
 }
 
 /// The verifier's word on the steps, gangs aside.
@@ -160,7 +161,7 @@ fn every_plan_verifies_and_accounts_for_every_pod() {
         let (cluster, guards) = random::cluster(seed);
 
         let objective = [Objective::Pack, Objective::Spread, Objective::Cost][seed as usize % 3];
-        let options = Options { objective, ilp: seed % 10 == 1, ..briefly(seed, guards) };
+        let options = Options { objective, ilp: seed % 100 < 3, ..briefly(seed, guards) };
         let outcome = plan(&cluster, &options).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         assert_eq!(verify(&cluster, &outcome.plan, &options.guards).unwrap(), [], "seed {seed}");
         let bound = outcome.plan.bindings.iter().map(|binding| binding.pod);

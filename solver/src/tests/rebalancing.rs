@@ -149,7 +149,7 @@ fn a_disruption_budget_makes_waves_and_at_zero_pins_its_pods() {
     cluster.disruption_budgets[0].disruptions_allowed = 0;
     let pinned = run(&cluster, &towards(Goal::Consolidate));
     assert!(pinned.plan.moves.is_empty() && pinned.optimal);
-    assert_eq!(pinned.rebalanced.unwrap().holdouts[0].1, Pin::DisruptionBudget);
+    assert_eq!(pinned.rebalanced.unwrap().holdouts[0].pin, Pin::DisruptionBudget);
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn a_drain_empties_its_node_or_names_what_prevents_it() {
     let stuck = run(&holding("cpu", 1000, &[&[5, 1], &[6]]), &wanted);
     assert_eq!(
         (stuck.plan.moves.len(), stuck.rebalanced.unwrap().holdouts),
-        (0, vec![(PodId::new(0), Pin::NoTarget)])
+        (0, vec![crate::Holdout { pod: PodId::new(0), pin: Pin::NoTarget }])
     );
 }
 
@@ -197,4 +197,47 @@ fn a_half_empty_cluster_comes_near_its_bound_with_few_extra_moves() {
         outcome.bounds
     );
     assert!(outcome.plan.moves.len() <= freed * 6);
+}
+
+#[test]
+fn a_pod_stays_with_its_host_path_volume() {
+    let mut cluster = nodes(2);
+    for (node, name) in ["a", "b"].map(Text::from).into_iter().enumerate() {
+        let pod =
+            cluster.pod(&name, &[("cpu", 1000)], |spec| spec.volumes.push(PodVolume::Claim(name.clone())));
+        cluster.run(pod, node);
+        cluster.storage.volumes.push(PersistentVolume {
+            name: name.clone(),
+            node_local: true,
+            ..Default::default()
+        });
+        let (namespace, volume_name) = ("default".into(), Some(name.clone()));
+        cluster.storage.claims.push(Claim {
+            namespace,
+            name,
+            volume_name,
+            bind_completed: true,
+            ..Default::default()
+        });
+    }
+    let moves = |lifted| {
+        let wanted =
+            Rebalance { mobility: crate::Mobility { lifted, ..Default::default() }, ..Default::default() };
+        crate::rebalance(&cluster, &Default::default(), &wanted).unwrap().plan.moves.len()
+    };
+    assert_eq!([moves(vec![]), moves(vec![Pin::LocalData])], [0, 1]);
+}
+
+#[test]
+fn wishes_that_could_have_no_effect_are_refused() {
+    let ageless = crate::Mobility { min_age: std::time::Duration::from_secs(1), ..Default::default() };
+    for wanted in [
+        Rebalance { goal: Goal::Relieve, ..Default::default() },
+        Rebalance { mobility: ageless, ..Default::default() },
+    ] {
+        assert!(matches!(
+            crate::rebalance(&nodes(1), &Default::default(), &wanted),
+            Err(crate::Error::Options(_))
+        ));
+    }
 }

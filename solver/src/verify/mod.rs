@@ -1,4 +1,4 @@
-//! Replays a plan against the cluster, sharing no tables with the packers.
+//! Replays a plan against the cluster, with books of its own.
 
 mod cards;
 mod devices;

@@ -3,6 +3,7 @@
 use stowage_solver::model::{Labels, OwnerKind, Text};
 
 use crate::json::{Keep, Value, keep};
+use crate::keys::STEERED_TO;
 use crate::kube::Context;
 use crate::kube::cards::{self, CardHints};
 use crate::kube::context::{Cache, PodPart};
@@ -15,7 +16,6 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
 const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
-const STEERED_TO: &str = "stowage/node";
 
 pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(|key| {
     [MIRROR, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT, SAFE_VOLUMES, PREFER_NO_EVICTION, EVICT, STEERED_TO]

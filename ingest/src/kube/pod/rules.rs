@@ -11,8 +11,6 @@ use crate::kube::{Context, model};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
-/// The gate that hands a pod to us.
-const OUR_GATE: &str = "stowage/plan";
 pub(super) const PORTS: Keep = keep! { containerPort, hostPort, hostIP, protocol };
 
 #[derive(Default)]
@@ -76,7 +74,7 @@ impl PodPart for Rules {
         let gates = spec.get("schedulingGates").items().map(|gate| context.text(gate.get("name")));
         let mut rules = Self {
             spec: model!(PodSpec {
-                gates: gates.filter(|name| **name != *OUR_GATE).collect(),
+                gates: gates.filter(|name| **name != *crate::keys::GATE).collect(),
                 never_preempts: spec.get("preemptionPolicy").str() == "Never",
                 node_selector: context.equalities(spec.get("nodeSelector")),
                 tolerations: context.tolerations(spec.get("tolerations")),

@@ -1,5 +1,7 @@
 //! What acting on a pod needs to know, beyond the solver's model of it.
 
+mod lineage;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
@@ -7,8 +9,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use stowage_ingest::keys::{KAI_FRACTION, KAI_MEMORY, OPENB_COUNT};
 use stowage_solver::model::Text;
 
+use self::lineage::{Lineage, lineage};
 use crate::api::escaped;
 use crate::list::{items, read};
 use crate::{Error, GATE, PLANNED_AS, SCHEDULER, STEERED_TO};
@@ -51,43 +55,6 @@ pub(crate) struct LivePod {
     /// The whole object, kept until it is bound.
     pub(crate) json: Option<Box<RawValue>>,
 }
-
-/// Where in which workload a pod comes from.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Lineage {
-    /// A pod has several if controllers make controllers: a Job's, and its JobSet's.
-    pub(crate) workloads: Vec<String>,
-    /// In lower case.
-    pub(crate) roles: Vec<String>,
-    pub(crate) index: Option<u32>,
-}
-
-const WORKLOAD_LABELS: &[&str] = &[
-    "jobset.sigs.k8s.io/jobset-name",
-    "leaderworkerset.sigs.k8s.io/name",
-    "training.kubeflow.org/job-name",
-    "ray.io/cluster",
-    "ray.io/originated-from-cr-name",
-    "sparkoperator.k8s.io/app-name",
-    "volcano.sh/job-name",
-    "scaledjob.keda.sh/name",
-    "deploymentconfig",
-];
-const ROLE_LABELS: &[&str] = &[
-    "jobset.sigs.k8s.io/replicatedjob-name",
-    "training.kubeflow.org/replica-type",
-    "training.kubeflow.org/job-role",
-    "ray.io/group",
-    "ray.io/node-type",
-    "spark-role",
-    "volcano.sh/task-spec",
-];
-const INDEX_KEYS: &[&str] = &[
-    "batch.kubernetes.io/job-completion-index",
-    "apps.kubernetes.io/pod-index",
-    "training.kubeflow.org/replica-index",
-    "volcano.sh/task-index",
-];
 
 type Strings<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
 
@@ -185,8 +152,8 @@ impl LivePod {
             ours: spec.scheduler_name == SCHEDULER,
             gated: spec.scheduling_gates.iter().any(|gate| gate.name == GATE),
             other_gates: spec.scheduling_gates.iter().any(|gate| gate.name != GATE),
-            gpu_fraction: annotation("gpu-fraction").or_else(|| annotation("gpu-memory")).is_some(),
-            gpu_annotations: annotation("alibabacloud.com/gpu-count").is_some(),
+            gpu_fraction: annotation(KAI_FRACTION).or_else(|| annotation(KAI_MEMORY)).is_some(),
+            gpu_annotations: annotation(OPENB_COUNT).is_some(),
             steered_to: annotation(STEERED_TO),
             planned_as: annotation(PLANNED_AS),
             refusal: condition("PodScheduled", "False").map(|condition| condition.message.clone()),
@@ -230,46 +197,6 @@ impl LivePod {
     }
 }
 
-fn lineage(metadata: &Metadata, owner: Option<&Owner>) -> Lineage {
-    let value =
-        |key: &&str| metadata.labels.get(*key).or_else(|| metadata.annotations.get(*key)).map(|v| &**v);
-    let mut workloads: Vec<&str> = WORKLOAD_LABELS.iter().filter_map(value).collect();
-    let mut roles: Vec<String> = ROLE_LABELS.iter().filter_map(value).map(str::to_lowercase).collect();
-    let mut index = INDEX_KEYS.iter().find_map(value).and_then(|index| index.parse().ok());
-    match owner {
-        Some(owner) => {
-            workloads.push(&owner.name);
-            // Controllers name what they make after themselves, with a hash or a time.
-            if let Some((maker, suffix)) = owner.name.rsplit_once('-') {
-                let hashed = value(&"pod-template-hash") == Some(suffix);
-                let timed = suffix.len() >= 8 && suffix.bytes().all(|byte| byte.is_ascii_digit());
-                if hashed || (timed && owner.kind == "Job") {
-                    workloads.push(maker);
-                }
-            }
-        }
-        None => workloads.extend(metadata.generate_name.as_deref().map(|name| name.trim_end_matches('-'))),
-    }
-    if let Some((job, _)) = value(&"ray.io/cluster").and_then(|name| name.rsplit_once('-')) {
-        workloads.push(job.trim_end_matches("-raycluster"));
-    }
-    if let Some(worker) = value(&"leaderworkerset.sigs.k8s.io/worker-index") {
-        roles.push(if worker == "0" { "leader" } else { "worker" }.into());
-    }
-    // These count within one Job or group, and a plan counts across them.
-    if ["jobset.sigs.k8s.io/job-index", "leaderworkerset.sigs.k8s.io/group-index"]
-        .iter()
-        .any(|key| value(key).is_some())
-    {
-        index = None;
-    }
-    workloads.sort_unstable();
-    workloads.dedup();
-    roles.sort_unstable();
-    roles.dedup();
-    Lineage { workloads: workloads.into_iter().map(str::to_owned).collect(), roles, index }
-}
-
 pub(crate) fn list_of<'a>(pods: impl Iterator<Item = &'a str>) -> Vec<u8> {
     format!(r#"{{"kind":"PodList","apiVersion":"v1","items":[{}]}}"#, pods.collect::<Vec<_>>().join(","))
         .into()
@@ -304,33 +231,6 @@ pub(crate) mod tests {
 
     pub(crate) fn parsed(pod: &Value) -> LivePod {
         LivePod::parse(&serde_json::value::to_raw_value(pod).unwrap()).unwrap()
-    }
-
-    fn lineage_of(kind: &str, owner: &str, labels: Value) -> Lineage {
-        let owners = [json!({"kind": kind, "name": owner, "controller": true})];
-        parsed(&json!({"metadata": {"ownerReferences": owners, "labels": labels}})).lineage
-    }
-
-    #[test]
-    fn a_pod_belongs_to_its_controller_and_to_what_made_that() {
-        let deployed = lineage_of("ReplicaSet", "web-7d9f", json!({"pod-template-hash": "7d9f"}));
-        assert_eq!(deployed.workloads, ["web", "web-7d9f"]);
-        assert_eq!(
-            lineage_of("Job", "nightly-29970000", json!({})).workloads,
-            ["nightly", "nightly-29970000"]
-        );
-        assert_eq!(lineage_of("Job", "train-2", json!({})).workloads, ["train-2"]);
-    }
-
-    #[test]
-    fn an_index_counts_only_if_it_spans_the_role() {
-        let indexed = json!({"batch.kubernetes.io/job-completion-index": "3"});
-        assert_eq!(lineage_of("Job", "train", indexed.clone()).index, Some(3));
-        let mut in_set = indexed;
-        in_set["jobset.sigs.k8s.io/job-index"] = "1".into();
-        in_set["jobset.sigs.k8s.io/replicatedjob-name"] = "Workers".into();
-        let lineage = lineage_of("Job", "set-workers-1", in_set);
-        assert_eq!((lineage.index, lineage.roles), (None, vec!["workers".to_owned()]));
     }
 
     #[test]

@@ -1,0 +1,10 @@
+//! Names in Kubernetes objects that reading a cluster and acting on it must agree on.
+
+/// Pods with this scheduling gate are steered, and then left to their own scheduler.
+pub const GATE: &str = "stowage/plan";
+/// The pod annotation that names the node it was steered to.
+pub const STEERED_TO: &str = "stowage/node";
+pub const HAMI_REGISTER: &str = "hami.io/node-nvidia-register";
+pub const KAI_FRACTION: &str = "gpu-fraction";
+pub const KAI_MEMORY: &str = "gpu-memory";
+pub const OPENB_COUNT: &str = "alibabacloud.com/gpu-count";
