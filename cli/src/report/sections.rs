@@ -295,8 +295,9 @@ fn placed(report: &Report) -> Markup {
     html! {
         @if total > 0 {
             section #placed {
+                h2 { "Where the pods go" }
                 details open[total <= FEW_ROWS] {
-                    summary { "Where " (count(total, "workload")) " would go" }
+                    summary { (count(total, "workload")) }
                     table {
                         tr { th { "Workload" } th .number { "Pods" } th { "Nodes" } }
                         @for [name, pods, nodes] in rows.take(MOST_ROWS) {

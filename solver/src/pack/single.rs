@@ -102,9 +102,12 @@ impl<'a> Placer<'a> {
         if self.last_class.replace(class) != Some(class) && !spreads {
             self.cursor = 0;
         }
+        let in_reach = problem.blocks_in_reach(class);
+        let (behind, ahead) =
+            in_reach.split_at(in_reach.partition_point(|&block| (block as usize) < self.cursor));
         for wants_open in [true, false] {
             let (mut best, mut seen, mut first) = (None::<(f32, usize)>, 0, None);
-            for block in (self.cursor..blocks).chain(0..self.cursor) {
+            for block in ahead.iter().chain(behind).map(|&block| block as usize) {
                 let open = if spreads { u64::MAX } else { self.open.words()[block] };
                 let allowed =
                     sets.iter().fold(if wants_open { open } else { !open }, |word, set| word & set[block]);

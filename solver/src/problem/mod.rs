@@ -6,6 +6,8 @@ pub(crate) mod profile;
 mod roster;
 mod ties;
 
+use std::sync::OnceLock;
+
 use fearless_simd::Level;
 use smallvec::SmallVec;
 
@@ -56,6 +58,8 @@ pub(crate) struct Problem<'a> {
     /// Nodes so overcommitted that their free amounts are not exact.
     pub(crate) saturated: Vec<usize>,
     pub(crate) ledgers_at_start: Ledgers<'a>,
+    /// By mask, the blocks in which it has a node.
+    mask_blocks: Vec<OnceLock<Vec<u32>>>,
     profile_of_template: Vec<u32>,
     class_of_pod: Vec<ClassId>,
     demands: Vec<i64>,
@@ -137,6 +141,7 @@ impl<'a> Problem<'a> {
             cluster,
             level: Level::new(),
             dims,
+            mask_blocks: vec![OnceLock::new(); masks.masks.len()],
             masks: masks.masks.into_values(),
             topologies: masks.index.topologies,
             couplings,
@@ -195,6 +200,14 @@ impl<'a> Problem<'a> {
     #[inline]
     pub(crate) fn reach(&self, class: ClassId) -> &NodeSet {
         self.mask(self.classes[class as usize].reach)
+    }
+
+    /// The blocks that hold a node in reach, so that a pod with few nodes does not pay for the cluster's size.
+    #[inline]
+    pub(crate) fn blocks_in_reach(&self, class: ClassId) -> &[u32] {
+        self.mask_blocks[self.classes[class as usize].reach as usize].get_or_init(|| {
+            (0..).zip(self.reach(class).words()).filter(|&(_, &word)| word != 0).map(|(at, _)| at).collect()
+        })
     }
 
     /// One amount for each dimension.

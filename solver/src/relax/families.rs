@@ -62,11 +62,16 @@ impl Families {
                 watched.retain(|&id| (places[id as usize].nodes as usize) < nodes.len());
                 watched.sort_by_key(|&id| Reverse(pods[id as usize]));
                 watched.truncate(WATCHED_SETS - 1);
-                for (bit, set) in (1..).zip(watched.iter().map(|&id| reaches.get(id))) {
-                    set.iter().for_each(|node| signatures[node] |= 1 << bit);
-                    for &id in members.iter().filter(|&&id| reaches.get(id).is_subset(set)) {
-                        places[id as usize].within |= 1 << bit;
-                    }
+                let sets = || (1..).zip(watched.iter().map(|&id| reaches.get(id)));
+                sets().for_each(|(bit, set)| set.iter().for_each(|node| signatures[node] |= 1 << bit));
+                for &id in &members {
+                    let (place, reach) = (&mut places[id as usize], reaches.get(id));
+                    // Whichever is shorter to read: its nodes, or its words once for each set.
+                    place.within = if (place.nodes as usize) < reach.words().len() {
+                        reach.iter().fold(u16::MAX, |within, node| within & signatures[node])
+                    } else {
+                        sets().fold(1, |within, (bit, set)| within | u16::from(reach.is_subset(set)) << bit)
+                    };
                 }
                 let capacity = |at: usize, dim| problem.capacity.get(nodes[at] as usize, dim) as f64;
                 let blends = Blends::new(nodes.len(), problem.dims.len(), capacity);
