@@ -70,15 +70,11 @@ impl PriceFlags {
             let (name, text) = read_text(path)?;
             listed = price_list::parse(&text).context(name)?;
         }
-        let names =
-            |node: &Node| [Some(node.name.clone()), Self::instance_type(node).cloned()].into_iter().flatten();
-        // A catalogue lists types that the cluster lacks, but beside a node that it misses they may be slips.
-        if nodes.iter().any(|node| !names(node).any(|name| listed.contains_key(&*name))) {
-            let known: BTreeSet<Text> = nodes.iter().flat_map(names).collect();
-            let unused = some_of(listed.keys().filter(|name| !known.contains(name.as_str())), 3);
-            if !unused.is_empty() {
-                console::warning(&format!("--prices: no node or instance type is called {unused}"));
-            }
+        let names = nodes.iter().flat_map(|node| Self::instance_type(node).into_iter().chain([&node.name]));
+        let names: BTreeSet<&str> = names.map(|name| &**name).collect();
+        let unused = some_of(listed.keys().filter(|name| !names.contains(name.as_str())), 3);
+        if !unused.is_empty() {
+            console::warning(&format!("--prices: no node or instance type is called {unused}"));
         }
         for node in nodes.iter_mut() {
             let by_type = || listed.get(&**Self::instance_type(node)?);

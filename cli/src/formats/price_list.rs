@@ -66,6 +66,7 @@ fn of_sheet(sheet: &Sheet) -> Result<Prices> {
             bail!("line {line}: more cells than the first row has; write prices as 0.96");
         }
         let [name, price] = [name_at, price_at].map(|at| cells.get(at).map_or("", String::as_str));
+        ensure!(!name.is_empty(), "line {line}: the name is missing");
         if has_commas && price.split_once('.').is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3) {
             bail!("line {line}: `{price}` may be thousands, since other prices have a decimal comma");
         }
@@ -126,6 +127,7 @@ mod tests {
             "a;1\nb;1,200\n",
             "a;0,5\nb;1.200\n",
             "a,1\na,2\n",
+            "a,1\n,2\n",
             "a,1\nb,0,5\n",
             "a,1\nb,\"2",
             "a: 1\na: 2\n",

@@ -56,7 +56,9 @@ fn a_plan_remembers_its_namespace() {
 #[test]
 fn what_a_command_leaves_aside_is_named() {
     let sandbox = Sandbox::new();
+    sandbox.write("prices.csv", "cpu16,1\ngpu8,9\ncpu-33,0\n");
     for (command, words) in [
+        (format!("plan {EXAMPLE} --objective cost --prices prices.csv"), "is called cpu-33"),
         (format!("capacity {EXAMPLE} --of examples/worker.yaml"), "no room for the 10 pending pods"),
         (format!("capacity examples/worker.yaml --of {CLUSTER}"), "holds nodes"),
         (format!("rebalance {EXAMPLE}"), "no room for the 10 pending pods"),
@@ -117,7 +119,8 @@ fn plans_and_benchmarks_read_from_an_archive_and_below_a_warning() {
     sandbox.run("generate uniform --items 5 --dims 128 -o a.vbp").exits(0);
     sandbox.write("warned.json", "\u{1b}[33;1mWarning:\u{1b}[0m old\n".to_owned() + &sandbox.read("p.json"));
     sandbox.shell("tar czf p.tgz p.json && tar cf a.tar a.vbp && tar cf two.tar a.vbp p.json").exits(0);
-    for plan in ["p.tgz", "warned.json"] {
+    sandbox.write("fenced.json", format!("```json\n{}```\n", sandbox.read("p.json")));
+    for plan in ["p.tgz", "warned.json", "fenced.json"] {
         sandbox.run(&format!("verify {plan} {EXAMPLE}")).exits(0).says("9 bindings");
     }
     sandbox.run("plan a.tar --effort fast").exits(0).says("Placed all 5");

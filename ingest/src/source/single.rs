@@ -68,5 +68,7 @@ fn without_remarks(mut text: String) -> String {
     let remarks = text.split_inclusive('\n').take_while(is_remark);
     let (lines, bytes) = remarks.fold((0, 0), |(lines, bytes), line| (lines + 1, bytes + line.len()));
     text.replace_range(..bytes, &"\n".repeat(lines));
+    // What was copied from Markdown ends with a fence too.
+    text.truncate(text.trim_end().strip_suffix("```").map_or(text.len(), str::len));
     text
 }
