@@ -32,7 +32,9 @@ pub fn plan(cluster: &Cluster, options: &Options) -> Result<Outcome, Error> {
     let pack = watch.lap();
 
     search::improve(&context, &mut state, &mut proof, options, &clock);
-    search::prefer::honour(&context, &mut state);
+    if search::prefer::honour(&context, &mut state) {
+        search::top_up(&context, &mut state, &mut proof);
+    }
     let improve = watch.lap();
 
     let mut outcome = conclude(

@@ -66,7 +66,7 @@ impl Amounts {
         }
     }
 
-    fn find(&self, resource: &str) -> Result<usize, usize> {
+    pub(crate) fn find(&self, resource: &str) -> Result<usize, usize> {
         self.extended.binary_search_by(|(name, _)| (**name).cmp(resource))
     }
 }

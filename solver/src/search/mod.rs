@@ -60,7 +60,7 @@ pub(crate) fn improve<'a>(
     let mut search = Search { context, state, score, proof, is_timed, rng };
     if !options.ilp || context.aim.objective == Objective::Spread {
         search.run(stamina, clock);
-        return search.top_up();
+        return top_up(context, state, proof);
     }
     search.run(stamina, &clock.with_time_share(0.1));
     if !search.is_over(clock) {
@@ -71,7 +71,20 @@ pub(crate) fn improve<'a>(
         }));
     }
     search.run(stamina, clock);
-    search.top_up();
+    top_up(context, state, proof);
+}
+
+/// Places the waiting pods for which the last changes have made room.
+pub(crate) fn top_up(context: &Context, state: &mut State, proof: &mut Proof) {
+    if state.placed() < context.problem.pending().len()
+        && !proof.places_most(&context.aim.score(state).placed)
+    {
+        let before = state.placed();
+        pack::top_up(context, state);
+        if state.placed() > before {
+            *proof = Proof::new(state, context.aim);
+        }
+    }
 }
 
 struct Search<'s, 'a> {
@@ -105,15 +118,6 @@ impl<'a> Search<'_, 'a> {
             if self.score == before {
                 (idle, work) = (idle + 1, (work * 2).min(u64::MAX >> 8));
             }
-        }
-    }
-
-    /// The last change may have made room that no round has tried.
-    fn top_up(&mut self) {
-        if !self.proof.places_most(&self.score.placed) {
-            let before = bounds::placed_lots(self.state);
-            pack::top_up(self.context, self.state);
-            self.renew_proof(&before);
         }
     }
 

@@ -15,20 +15,23 @@ const CANDIDATES: usize = 256;
 /// The pass ends after this many such comparisons, which keeps it a small part of a large solve.
 const COMPARISONS: usize = 1_000_000;
 
-pub(crate) fn honour(context: &Context, state: &mut State) {
+/// Returns whether any pod moved.
+pub(crate) fn honour(context: &Context, state: &mut State) -> bool {
     let problem = context.problem;
-    let Some(wishes) = Wishes::new(state) else { return };
+    let Some(wishes) = Wishes::new(state) else { return false };
     let pods: Vec<PodId> = problem.pending_in_order().filter(|&pod| state.node_of(pod).is_some()).collect();
     let tenants = Tenants::new(state, pods.iter().copied());
     let peak = if context.aim.objective == Objective::Spread { aim::peak_load(state) } else { u64::MAX };
     let tenants = (0..problem.nodes()).map(|node| tenants.on(node).to_vec()).collect();
-    let mut pass = Pass { context, state, wishes, tenants, peak, comparisons: 0, cursor: 0 };
+    let mut pass =
+        Pass { context, state, wishes, tenants, peak, comparisons: 0, cursor: 0, has_moved: false };
     for node in 0..problem.nodes() {
         pass.move_whole_load(node);
     }
     for pod in pods {
         pass.move_pod(pod);
     }
+    pass.has_moved
 }
 
 struct Pass<'s, 'a> {
@@ -40,6 +43,7 @@ struct Pass<'s, 'a> {
     peak: u64,
     comparisons: usize,
     cursor: usize,
+    has_moved: bool,
 }
 
 impl Pass<'_, '_> {
@@ -141,6 +145,7 @@ impl Pass<'_, '_> {
                 self.wishes.shift(pod, to, from);
             }
         }
+        self.has_moved |= is_made;
         is_made
     }
 }

@@ -157,7 +157,8 @@ fn a_shortlist_holds_every_node_that_takes_the_pod() {
 
 #[test]
 fn every_plan_verifies_and_accounts_for_every_pod() {
-    for seed in seeds(1500) {
+    // In the last, honouring a preference makes room for a pod that waits.
+    for seed in seeds(1500).chain([4987]) {
         let (cluster, guards) = random::cluster(seed);
 
         let objective = [Objective::Pack, Objective::Spread, Objective::Cost][seed as usize % 3];

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Shortage, Violation};
-use crate::model::{Amounts, Cluster, NodeId, Pod, PodId};
+use crate::model::{Amounts, Cluster, NodeId, Pod, PodId, Text};
 use crate::{Guards, Rule};
 
 const COMMON: [&str; 4] = Amounts::COMMON;
@@ -16,7 +16,10 @@ pub(super) struct Room<'a> {
     guards: &'a Guards,
     /// Allocatable less requests, by node.
     free: Vec<[i128; 4]>,
-    extended_free: FxHashMap<(NodeId, &'a str), i128>,
+    /// The same for each node's other resources, in the order of its allocatable. Of one that it lacks, none is ever free.
+    extended_free: Vec<i128>,
+    /// By node, where those start.
+    extended_starts: Vec<usize>,
     /// Real use beyond requests, for the nodes that have any.
     excess: FxHashMap<NodeId, [i128; 4]>,
     reserve: Vec<(&'a str, u64)>,
@@ -39,18 +42,17 @@ pub(super) fn enough(rule: Rule, resource: &str, asked: u64, free: i128) -> Resu
 impl<'a> Room<'a> {
     /// Starts without the running pods.
     pub(super) fn new(cluster: &'a Cluster, guards: &'a Guards) -> Self {
-        let mut extended_free = FxHashMap::default();
+        let (mut extended_free, mut extended_starts) = (Vec::new(), Vec::with_capacity(cluster.nodes.len()));
         let mut free = Vec::with_capacity(cluster.nodes.len());
-        for (at, node) in cluster.nodes.iter().enumerate() {
+        for node in &cluster.nodes {
             let (total, taken) = (&node.allocatable, &node.occupied);
             free.push(std::array::from_fn(|r| i128::from(total.common[r]) - i128::from(taken.common[r])));
-            for (name, amount) in &total.extended {
-                let left = i128::from(*amount) - i128::from(taken.get(name));
-                extended_free.insert((NodeId::new(at), &**name), left);
-            }
+            extended_starts.push(extended_free.len());
+            let left = |(name, amount): &(Text, u64)| i128::from(*amount) - i128::from(taken.get(name));
+            extended_free.extend(total.extended.iter().map(left));
         }
         let reserve = guards.min_free.iter().collect();
-        Self { cluster, guards, free, extended_free, excess: FxHashMap::default(), reserve }
+        Self { cluster, guards, free, extended_free, extended_starts, excess: FxHashMap::default(), reserve }
     }
 
     /// Once the running pods are counted: a node uses at least what it was measured to.
@@ -73,7 +75,9 @@ impl<'a> Room<'a> {
             *free -= sign * i128::from(asked);
         }
         for (name, asked) in &requests.extended {
-            *self.extended_free.entry((node, name)).or_default() -= sign * i128::from(*asked);
+            if let Some(at) = self.position(node, name) {
+                self.extended_free[at] -= sign * i128::from(*asked);
+            }
         }
         if let Some(usage) = self.usage(pod) {
             let excess = self.excess.entry(node).or_default();
@@ -85,7 +89,7 @@ impl<'a> Room<'a> {
 
     /// A resource that is not requested is not checked.
     #[inline]
-    pub(super) fn check_requests(&self, requests: &'a Amounts, node: NodeId) -> Result<(), Violation> {
+    pub(super) fn check_requests(&self, requests: &Amounts, node: NodeId) -> Result<(), Violation> {
         for (r, asked) in common(requests).into_iter().enumerate().filter(|&(_, asked)| asked > 0) {
             enough(Rule::Resources, COMMON[r], asked, self.free[node.index()][r])?;
         }
@@ -121,8 +125,12 @@ impl<'a> Room<'a> {
         Ok(())
     }
 
-    fn extended(&self, node: NodeId, name: &'a str) -> i128 {
-        self.extended_free.get(&(node, name)).copied().unwrap_or(0)
+    fn position(&self, node: NodeId, name: &str) -> Option<usize> {
+        Some(self.extended_starts[node.index()] + self.cluster[node].allocatable.find(name).ok()?)
+    }
+
+    fn extended(&self, node: NodeId, name: &str) -> i128 {
+        self.position(node, name).map_or(0, |at| self.extended_free[at])
     }
 
     #[inline]
