@@ -30,9 +30,9 @@ impl PriceFlags {
     /// Prices every node for the cost objective, and warns about those that have none.
     pub(crate) fn price_cluster(&self, cluster: &mut Cluster, objective: Objective) -> Result<()> {
         if objective != Objective::Cost {
-            self.prices
-                .iter()
-                .for_each(|_| console::warning("--prices has no effect without --objective cost"));
+            if self.prices.is_some() {
+                console::warning("--prices has no effect without --objective cost");
+            }
             return Ok(());
         }
         let unpriced = self.price(&mut cluster.nodes)?;
@@ -69,12 +69,13 @@ impl PriceFlags {
         if let Some(path) = &self.prices {
             let (name, text) = read_text(path)?;
             listed = price_list::parse(&text).context(name)?;
-        }
-        let names = nodes.iter().flat_map(|node| Self::instance_type(node).into_iter().chain([&node.name]));
-        let names: BTreeSet<&str> = names.map(|name| &**name).collect();
-        let unused = some_of(listed.keys().filter(|name| !names.contains(name.as_str())), 3);
-        if !unused.is_empty() {
-            console::warning(&format!("--prices: no node or instance type is called {unused}"));
+            let names =
+                nodes.iter().flat_map(|node| Self::instance_type(node).into_iter().chain([&node.name]));
+            let names: BTreeSet<&str> = names.map(|name| &**name).collect();
+            let unused = some_of(listed.keys().filter(|name| !names.contains(name.as_str())), 3);
+            if !unused.is_empty() {
+                console::warning(&format!("--prices: no node or instance type is called {unused}"));
+            }
         }
         for node in nodes.iter_mut() {
             let by_type = || listed.get(&**Self::instance_type(node)?);

@@ -130,10 +130,10 @@ mod tests {
             "a,1\n,2\n",
             "a,1\nb,0,5\n",
             "a,1\nb,\"2",
-            "a: 1\na: 2\n",
         ] {
-            assert!(parse(text).unwrap_err().to_string().contains("line 2"), "{text}");
+            assert!(parse(text).unwrap_err().to_string().starts_with("line 2: "), "{text}");
         }
+        assert!(parse("a: 1\na: 2\n").unwrap_err().to_string().contains("line 2"));
     }
 
     #[test]

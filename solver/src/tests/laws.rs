@@ -22,10 +22,10 @@ pub(super) fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("STOWAGE_TEST_SEEDS").ok().and_then(|count| count.parse().ok()).unwrap_or(usual)
 }
 
-/// Most seeds only construct. A few search, and a few more are stopped wherever they are.
+/// Half the seeds search for a moment, and may stop anywhere. A few search without a clock, and the rest only construct.
 fn briefly(seed: u64, guards: Guards) -> Options {
     let effort = if seed % 50 == 1 { Effort::Normal } else { Effort::Fast };
-    let time_limit = (seed % 4 == 2).then_some(Duration::from_millis(4));
+    let time_limit = seed.is_multiple_of(2).then_some(Duration::from_millis(4));
     Options { guards, effort, time_limit, seed, ..Options::default() }
 }
 
@@ -162,7 +162,8 @@ fn every_plan_verifies_and_accounts_for_every_pod() {
         let (cluster, guards) = random::cluster(seed);
 
         let objective = [Objective::Pack, Objective::Spread, Objective::Cost][seed as usize % 3];
-        let options = Options { objective, ilp: seed % 100 < 3, ..briefly(seed, guards) };
+        let options =
+            Options { objective, ilp: seed.is_multiple_of(10) || seed % 100 == 1, ..briefly(seed, guards) };
         let outcome = plan(&cluster, &options).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         assert_eq!(verify(&cluster, &outcome.plan, &options.guards).unwrap(), [], "seed {seed}");
         let bound = outcome.plan.bindings.iter().map(|binding| binding.pod);
