@@ -37,7 +37,9 @@ pub use capacity::{Capacity, Limit, capacity};
 pub use error::Error;
 pub use expansion::{Added, Expansion, expand, provision};
 pub use explain::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall, explain};
-pub use options::{Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance};
+pub use options::{
+    Availability, Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance,
+};
 pub use outcome::{
     Binding, Bounds, Eviction, Holdout, Move, Outcome, Plan, Purpose, Rebalanced, Timings, Unplaced,
 };

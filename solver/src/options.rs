@@ -19,6 +19,7 @@ pub struct Options {
     pub ilp: bool,
     pub objective: Objective,
     pub maximize: Maximize,
+    pub availability: Availability,
     pub guards: Guards,
     pub seed: u64,
 }
@@ -50,6 +51,17 @@ pub enum Objective {
     Spread,
     /// Lowest total price of the nodes used. A node without a price costs as much as the dearest.
     Cost,
+}
+
+/// Whether replicas are kept apart and stated preferences are honoured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Availability {
+    /// They rank below pods placed and above the objective.
+    #[default]
+    Keep,
+    /// Pure packing. A wave of moves may also take several replicas of a service.
+    Ignore,
 }
 
 /// What to place most of, within each priority, when not all fits.
@@ -110,6 +122,8 @@ pub struct Rebalance {
     /// For [`Goal::MakeRoom`]: evict pods of lower priority as a last resort.
     pub preempt: bool,
     pub max_moves: Option<usize>,
+    /// Moves leave this percentage of a node's CPU and memory unrequested.
+    pub headroom: u8,
     /// Propose nothing for less: nodes freed or relieved, pods let in, or millionths of a price.
     pub min_gain: u64,
     pub mobility: Mobility,

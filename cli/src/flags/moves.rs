@@ -59,6 +59,9 @@ pub(crate) struct MoveFlags {
     /// Move at most this many pods [default: no cap]
     #[arg(long, value_name = "N")]
     max_moves: Option<usize>,
+    /// Leave this share of a node's CPU and memory free for rollouts, such as 10
+    #[arg(long, default_value = "0", value_name = "PERCENT", value_parser = headroom)]
+    headroom: u8,
     /// Propose nothing for less: nodes freed or relieved, pods let in, or a price [default: any gain]
     #[arg(long, value_name = "GAIN", value_parser = values::millionths)]
     min_gain: Option<u64>,
@@ -110,6 +113,7 @@ impl MoveFlags {
             _ => self.threshold.clone(),
         };
         wanted.preempt = self.preempt;
+        wanted.headroom = self.headroom;
         wanted.max_moves = self.max_moves;
         let gain_is_price = objective == Objective::Cost && wanted.goal == Goal::Consolidate;
         wanted.min_gain =
@@ -181,6 +185,11 @@ fn full_name(text: &str) -> Result<(String, String), String> {
     let (namespace, name) =
         text.split_once('/').ok_or("expected a namespace and a name, such as ops/mine")?;
     Ok((namespace.into(), name.into()))
+}
+
+fn headroom(text: &str) -> Result<u8, String> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|&percent| percent < 100);
+    percent.ok_or_else(|| "expected a whole percentage from 0 to 99".into())
 }
 
 fn threshold(text: &str) -> Result<(Text, u8), String> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use stowage_solver::model::Amounts;
-use stowage_solver::{Effort, Guards, Maximize, Objective, Options};
+use stowage_solver::{Availability, Effort, Guards, Maximize, Objective, Options};
 
 use super::values;
 
@@ -25,6 +25,14 @@ enum ObjectiveFlag {
     Cost,
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum AvailabilityFlag {
+    /// Keep replicas apart and honour stated preferences, even if that takes more nodes
+    Keep,
+    /// Pure packing
+    Ignore,
+}
+
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Search")]
 pub(crate) struct SearchFlags {
@@ -43,6 +51,9 @@ pub(crate) struct SearchFlags {
     /// What to place most of, within each priority, when not all fits
     #[arg(long, default_value = "pods", value_name = "pods|gpu|RESOURCE", value_parser = maximize)]
     maximize: Maximize,
+    /// Whether availability ranks above the objective
+    #[arg(long, default_value = "keep")]
+    availability: AvailabilityFlag,
     /// Seeds the search
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
@@ -60,6 +71,10 @@ impl SearchFlags {
             ObjectiveFlag::Pack => Objective::Pack,
             ObjectiveFlag::Spread => Objective::Spread,
             ObjectiveFlag::Cost => Objective::Cost,
+        };
+        options.availability = match self.availability {
+            AvailabilityFlag::Keep => Availability::Keep,
+            AvailabilityFlag::Ignore => Availability::Ignore,
         };
         options.time_limit = self.time_limit;
         options.ilp = self.ilp;
