@@ -4,6 +4,8 @@
 pub const GATE: &str = "stowage/plan";
 /// The pod annotation that names the node it was steered to.
 pub const STEERED_TO: &str = "stowage/node";
+/// The pod annotation that forbids moves: `true`, or a duration since the pod's start.
+pub const DO_NOT_MOVE: &str = "stowage/do-not-move";
 pub const HAMI_REGISTER: &str = "hami.io/node-nvidia-register";
 pub const KAI_FRACTION: &str = "gpu-fraction";
 pub const KAI_MEMORY: &str = "gpu-memory";

@@ -1,11 +1,12 @@
 //! What a new node would have to run.
 
 use rustc_hash::FxHashSet;
-use stowage_solver::model::{Effect, Owner, OwnerKind, ShapeId};
+use stowage_solver::model::{Effect, Owner, OwnerKind, ShapeId, Workload};
 
 use super::admission::{UNHEALTHY_NODE_TAINTS, extend_without_repeats, toleration};
 use super::layers::{Additions, Layers};
 use super::{Warnings, spec};
+use crate::kube::pod::Controller;
 use crate::kube::{Body, Object, PodEntry};
 
 /// Besides those of an unhealthy node, the taints that every DaemonSet's pods tolerate.
@@ -27,7 +28,8 @@ pub(super) fn shapes(
     for object in objects {
         let Body::DaemonSet(parts, status) = &object.body else { continue };
         let owner = Some(Owner::new(OwnerKind::DaemonSet, object.name.clone()));
-        let shape = layers.planned_shape(parts, Additions { owner, ..Additions::default() });
+        let workload = Some(Workload { kind: object.kind.name.into(), name: object.name.clone() });
+        let shape = layers.planned_shape(parts, Additions { owner, workload, ..Additions::default() });
         shapes.push(layers.amend(shape, |_, spec| {
             let unhealthy = UNHEALTHY_NODE_TAINTS.map(|key| toleration(key, Effect::NoExecute));
             let others = TOLERATED.map(|key| toleration(key, Effect::NoSchedule));
@@ -37,8 +39,7 @@ pub(super) fn shapes(
         undeployed.extend(status.is_none().then_some((&object.namespace, &object.name)));
     }
     for &(entry, shape) in pods {
-        let Some((_, name)) = entry.parts.meta.owner.as_ref().filter(|(kind, _)| **kind == *"DaemonSet")
-        else {
+        let Some(Controller { name, manner: OwnerKind::DaemonSet, .. }) = &entry.parts.meta.owner else {
             continue;
         };
         undeployed.retain(|&set| set != (entry.namespace(), name));

@@ -4,14 +4,14 @@ use std::fmt::Write;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use stowage_solver::model::{
-    AffinityTerm, Cluster, Operator, Origin, Owner, Pod, PodId, PodVolume, Requirement, Selector, Text,
+    self, AffinityTerm, Cluster, Operator, Origin, Owner, OwnerKind, Pod, PodId, PodVolume, Requirement,
+    Selector, Text,
 };
 
 use super::gangs::Unit;
 use super::layers::{Additions, Layers};
 use super::owners::{NAME_LABELS, ROLE_LABELS};
 use super::{Owners, Warnings, spec};
-use crate::kube::pod::owner_kind;
 use crate::kube::workloads::{PodSet, Workload};
 use crate::kube::{Object, PodEntry, Stage, model};
 use crate::{Error, ErrorKind, limits};
@@ -77,7 +77,11 @@ pub(super) fn workloads(
             Some(prefix) if object.name.is_empty() => prefix.trim_end_matches('-').into(),
             _ => object.name.clone(),
         };
-        let maker = Maker { object, workload, name, position, is_alone: owners.seen(object).active == 0 };
+        let top = owners.top_of(object);
+        let top =
+            model::Workload { name: if object.name.is_empty() { name.clone() } else { top.name }, ..top };
+        let maker =
+            Maker { top, object, workload, name, position, is_alone: owners.seen(object).active == 0 };
         for set in &workload.sets {
             maker.add_pods(set, &mut left, &mut names, layers, cluster);
         }
@@ -166,6 +170,7 @@ impl<'a> Names<'a> {
 }
 
 struct Maker<'a> {
+    top: model::Workload,
     object: &'a Object,
     workload: &'a Workload,
     name: Text,
@@ -244,7 +249,8 @@ impl Maker<'_> {
         };
         let mut additions = Additions {
             origin,
-            owner: Some(Owner::new(owner_kind(kind), name.clone())),
+            owner: Some(Owner::new(self.owner_kind(set), name.clone())),
+            workload: Some(self.top.clone()),
             labels: self.labels(set),
             node: set.node.clone(),
             ..Additions::default()
@@ -265,6 +271,18 @@ impl Maker<'_> {
             additions.labels.push((label.into(), value));
         }
         Additions { unit: Some(unit), ..additions }
+    }
+
+    /// Of the controller that its pods will name.
+    fn owner_kind(&self, set: &PodSet) -> OwnerKind {
+        match self.object.kind.name {
+            "Deployment" | "DeploymentConfig" | "ReplicaSet" | "ReplicationController" => {
+                OwnerKind::ReplicaSet
+            }
+            "StatefulSet" | "LeaderWorkerSet" => OwnerKind::StatefulSet,
+            "RayCluster" | "RayJob" if set.role.as_deref() != Some("submitter") => OwnerKind::Other,
+            _ => OwnerKind::Job,
+        }
     }
 
     /// The labels that its controller adds and that selectors are known to use.

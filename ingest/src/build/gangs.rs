@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use stowage_solver::model::{Cluster, Gang, Labels, Membership, Role, Text, Topology};
+use stowage_solver::model::{Cluster, Gang, Labels, Membership, OwnerKind, Role, Template, Text, Topology};
 
 use super::admission::extend_without_repeats;
 use super::{Catalog, Standing, Warnings};
@@ -153,6 +153,23 @@ impl<'a> Gangs<'a> {
             draft.bind(domain, &scope, role);
         }
         Some(model!(Membership { gang, role }))
+    }
+
+    /// Names the pods that fail or restart with a running pod.
+    pub(super) fn restart_group(&self, meta: &Meta, template: &Template) -> Option<Text> {
+        // Kueue admits the pods of a service one by one.
+        let is_service = meta.owner.as_ref().is_some_and(|owner| owner.manner == OwnerKind::ReplicaSet);
+        let of_gang = || {
+            let (key, _) = self.drafts.get_index(template.gang?.gang as usize)?;
+            Some(format!("gang={}/{}", key.name, key.replica).into())
+        };
+        let of_queue = || {
+            let workload = template.workload.as_ref().filter(|_| meta.group.admitted_whole && !is_service)?;
+            // Each run of a CronJob is admitted apart.
+            let name = if *workload.kind == *"CronJob" { &meta.owner.as_ref()?.name } else { &workload.name };
+            Some(format!("{}={name}", workload.kind).into())
+        };
+        meta.group.restart_group.clone().or_else(of_gang).or_else(of_queue)
     }
 
     fn seat_in_group<'b>(

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use stowage_solver::model::{
     AffinityTerm, Amounts, CardRequest, CardShare, Cluster, Origin, Owner, OwnerKind, PodSpec, PodVolume,
-    Shape, ShapeId, Template, TemplateId, Text,
+    Shape, ShapeId, Template, TemplateId, Text, Workload,
 };
 
 use super::gangs::{Gangs, Unit};
@@ -18,7 +18,7 @@ use super::spec::{self, Draft};
 use super::{Catalog, Owners, Standing, Warnings, admission};
 use crate::ReadOptions;
 use crate::kube::cards::{CardDialect, OPENB_MILLI};
-use crate::kube::pod::{Size, owner_kind};
+use crate::kube::pod::Size;
 use crate::kube::{PodEntry, PodParts, model};
 
 /// What a controller adds to its template.
@@ -26,6 +26,7 @@ use crate::kube::{PodEntry, PodParts, model};
 pub(super) struct Additions {
     pub(super) origin: Option<Origin>,
     pub(super) owner: Option<Owner>,
+    pub(super) workload: Option<Workload>,
     pub(super) labels: Vec<(Text, Text)>,
     pub(super) node: Option<Text>,
     pub(super) anti_affinity: Option<AffinityTerm>,
@@ -90,7 +91,11 @@ impl<'a> Layers<'a> {
                     parts,
                     size,
                     standing,
-                    Additions { unit, ..Additions::default() },
+                    Additions {
+                        unit,
+                        workload: layers.owners.workload_of(&parts.meta),
+                        ..Additions::default()
+                    },
                     refusal,
                 );
                 *layers.known_templates.entry(key).or_insert(template)
@@ -154,8 +159,8 @@ impl<'a> Layers<'a> {
         spec.pod_anti_affinity.extend(additions.anti_affinity);
         additions.node.iter().for_each(|node| spec::pin(&mut spec, node));
         let owner = match &meta.owner {
-            Some((kind, name)) if !meta.mirror || **kind == *"Node" => {
-                Some(Owner::new(owner_kind(kind), name.clone()))
+            Some(owner) if !meta.mirror || owner.manner == OwnerKind::Node => {
+                Some(Owner::new(owner.manner, owner.name.clone()))
             }
             _ if meta.mirror => Some(Owner::new(OwnerKind::Node, "")),
             _ => None,
@@ -163,10 +168,14 @@ impl<'a> Layers<'a> {
         let mut template = model!(Template {
             namespace: meta.namespace.clone(),
             owner: additions.owner.or(owner),
-            origin: additions.origin
+            origin: additions.origin,
+            workload: additions.workload,
         });
         if !template.belongs_to_node() {
             template.gang = self.gangs.membership(meta, rules, &labels, additions.unit.as_ref(), standing);
+            if standing == Standing::Running {
+                template.restart_group = self.gangs.restart_group(meta, &template);
+            }
         } else if standing == Standing::Running {
             spec::unpin(&mut spec);
         }

@@ -19,7 +19,7 @@ mod usage;
 mod warnings;
 
 use rayon::prelude::*;
-use stowage_solver::model::{Cluster, Pod, PodId};
+use stowage_solver::model::{Cluster, Pod, PodDetails, PodId};
 
 use crate::kube::{Note, Object, PodEntry, PodParts, Stage, model};
 use crate::{Error, ReadOptions};
@@ -98,19 +98,25 @@ pub(crate) fn cluster<'a>(
         }));
     }
     let to_pod = |(entry, shape): (&&PodEntry, _)| {
+        let meta = &entry.parts.meta;
+        let nominated = meta.nominated.as_ref().filter(|_| entry.node.is_none() && !entry.new);
+        let nominated = nominated.and_then(|name| nodes.get(name).copied());
         model!(Pod {
             name: entry.name.clone(),
             uid: entry.uid.clone(),
             shape,
             node: entry.node.as_ref().and_then(|name| nodes.get(name).copied()),
             terminating: entry.terminating,
+            unready: meta.unready && entry.node.is_some(),
             started: entry.started,
+            details: nominated.map(|_| Box::new(model!(PodDetails { nominated }))),
         })
     };
     cluster.pods = pods.par_iter().zip(shapes).with_min_len(4096).map(to_pod).collect();
     let mut new = (0..rare.len()).filter(|&at| rare[at].new).map(PodId::new).collect();
     expand::workloads(&owners, &every_pod, &mut layers, &mut cluster, &mut new, &mut warnings)?;
     cluster.daemons = daemons::shapes(&objects, &firsts, &mut layers, &mut warnings);
+    cluster.unsettled = owners.unsettled();
     layers.finish(&mut cluster, &mut warnings);
 
     // The first pods of the cluster are those of `pods`, in the same order.

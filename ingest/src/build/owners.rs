@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use stowage_solver::model::Text;
+use stowage_solver::model::{self, Labels, Text};
 
 use super::Warnings;
 use super::gangs::Unit;
 use crate::Error;
-use crate::kube::pod::Meta;
+use crate::kube::pod::{Controller, Meta};
 use crate::kube::workloads::{Workload, kubeflow};
 use crate::kube::{Body, Object, PodEntry, Stage};
 
@@ -23,8 +23,8 @@ pub(super) const NAME_LABELS: [(&str, &str); 16] = [
     ("SparkApplication", "sparkoperator.k8s.io/app-name"),
     ("ScaledJob", "scaledjob.keda.sh/name"),
     ("DeploymentConfig", "deploymentconfig"),
-    ("PyTorchJob", KUBEFLOW_NAME),
     ("MPIJob", KUBEFLOW_NAME),
+    ("PyTorchJob", KUBEFLOW_NAME),
     ("TFJob", KUBEFLOW_NAME),
     ("XGBoostJob", KUBEFLOW_NAME),
     ("PaddleJob", KUBEFLOW_NAME),
@@ -127,13 +127,69 @@ impl<'a> Owners<'a> {
         let owner = workload
             .owner
             .as_ref()
-            .and_then(|(kind, name)| by_name.get(&((kind, &object.namespace, name), object.new)));
+            .and_then(|owner| by_name.get(&((&owner.kind, &object.namespace, &owner.name), object.new)));
         owner.is_some_and(|owner| !owner.recurring)
+    }
+
+    /// The top controller of an existing pod.
+    pub(super) fn workload_of(&self, meta: &Meta) -> Option<model::Workload> {
+        let by_name: &FxHashMap<(Key, bool), &Workload> = &self.by_name;
+        let owned = meta.owner.as_ref().map(|owner| (&*owner.kind, &*meta.namespace, &*owner.name));
+        let labelled = (NAME_LABELS.iter().filter(|(kind, _)| *kind != "Job"))
+            .filter_map(|&(kind, label)| Some((kind, &*meta.namespace, &**meta.labels.get(label)?)));
+        let labelled: SmallVec<[Key; 4]> = labelled.collect();
+        let start = (labelled.iter().rfind(|&&key| by_name.contains_key(&(key, false))))
+            .or(labelled.iter().find(|&&key| Some(key) == owned))
+            .or(labelled.first());
+        Some(self.climb(start.copied().or(owned)?, &meta.labels))
+    }
+
+    pub(super) fn top_of(&self, object: &Object) -> model::Workload {
+        self.climb(key(object), &Labels::default())
+    }
+
+    /// Stops below an owner that is no workload, since that may own several services.
+    fn climb(&self, start: Key, labels: &Labels) -> model::Workload {
+        let by_name: &FxHashMap<(Key, bool), &Workload> = &self.by_name;
+        let hashed = |name: &str, label| name.rsplit('-').next() == labels.get(label).map(|hash| &**hash);
+        let mut top = start;
+        for _ in 0..LONGEST_CHAIN {
+            let (kind, namespace, name) = top;
+            let maker = match by_name.get(&(top, false)) {
+                Some(Workload { owner: Some(owner), .. }) => Some((&*owner.kind, namespace, &*owner.name))
+                    .filter(|(kind, ..)| {
+                        *kind == "Rollout" || crate::kube::kinds_called(kind).next().is_some()
+                    }),
+                _ if kind == "ReplicaSet" && hashed(name, "rollouts-pod-template-hash") => {
+                    maker_by_name(top).map(|(_, namespace, name)| ("Rollout", namespace, name))
+                }
+                _ => maker_by_name(top).filter(|&maker| match kind {
+                    _ if by_name.contains_key(&(maker, false)) => true,
+                    "ReplicaSet" => hashed(name, "pod-template-hash"),
+                    "RayCluster" => {
+                        labels.get("ray.io/originated-from-crd").is_some_and(|of| **of == *maker.0)
+                    }
+                    _ => true,
+                }),
+            };
+            let Some(maker) = maker else { break };
+            top = maker;
+        }
+        model::Workload { kind: top.0.into(), name: top.2.into() }
+    }
+
+    pub(super) fn unsettled(&self) -> Vec<(Text, model::Workload)> {
+        let unsettled = self.workloads.iter().filter(|(object, workload)| workload.unsettled && !object.new);
+        let mut tops: Vec<_> =
+            unsettled.map(|(object, _)| (object.namespace.clone(), self.top_of(object))).collect();
+        tops.sort();
+        tops.dedup();
+        tops
     }
 
     /// The workload that an existing pod is placed with.
     pub(super) fn unit_of(&self, meta: &Meta, new: bool) -> Option<Unit> {
-        let (kind, name) = meta.owner.clone()?;
+        let Controller { kind, name, .. } = meta.owner.clone()?;
         let by_name: &FxHashMap<(Key, bool), &Workload> = &self.by_name;
         let chain = ancestors(by_name, meta);
         let mut known = chain.iter().filter_map(|&key| Some((key, *by_name.get(&(key, false))?)));
@@ -166,7 +222,7 @@ fn ancestors<'a>(
     workloads: &FxHashMap<(Key<'a>, bool), &'a Workload>,
     meta: &'a Meta,
 ) -> SmallVec<[Key<'a>; 4]> {
-    let key = |(kind, name): &'a (Text, Text)| (&**kind, &*meta.namespace, &**name);
+    let key = |owner: &'a Controller| (&*owner.kind, &*meta.namespace, &*owner.name);
     let labelled = NAME_LABELS
         .iter()
         .filter_map(|&(kind, label)| Some((kind, &*meta.namespace, &**meta.labels.get(label)?)));

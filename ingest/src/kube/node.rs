@@ -12,8 +12,26 @@ const OPT_OUTS: [&str; 3] = [
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
 ];
 
+/// What autoscalers and termination handlers put on a node that they mean to remove.
+const LEAVING_TAINTS: [&str; 11] = [
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.cluster.x-k8s.io/outdated-revision",
+    "cloud.google.com/impending-node-termination",
+    "aws-node-termination-handler/spot-itn",
+    "aws-node-termination-handler/asg-lifecycle-termination",
+    "aws-node-termination-handler/scheduled-maintenance",
+];
+
 pub(super) const NODE: Keep = keep! {
-    metadata { labels, annotations: Keep::Keys(|key| key == crate::keys::HAMI_REGISTER || OPT_OUTS.contains(&key)) },
+    metadata {
+        labels, deletionTimestamp,
+        annotations: Keep::Keys(|key| key == crate::keys::HAMI_REGISTER || OPT_OUTS.contains(&key)),
+    },
     spec { unschedulable, taints { key, value, effect } },
     status {
         allocatable,
@@ -42,6 +60,8 @@ pub(super) fn parse(object: Value, context: &mut Context) -> Body {
         images_compressed: status.path("nodeInfo.containerRuntimeVersion").str().starts_with("containerd"),
         opt_out: OPT_OUTS.into_iter().find(|key| annotations.label(key).str() == "true").map(Into::into),
     });
+    node.leaving = metadata.get("deletionTimestamp").is_set()
+        || node.taints.iter().any(|taint| LEAVING_TAINTS.contains(&&*taint.key));
     if node.allocatable.get(Amounts::PODS) > 0 {
         cards::add_to_node(&mut node, object, context);
     }

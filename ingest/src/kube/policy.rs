@@ -8,7 +8,8 @@ use crate::json::{Keep, Value, keep};
 
 pub(super) const PRIORITY_CLASS: Keep = keep! { value, globalDefault, preemptionPolicy };
 pub(super) const BUDGET: Keep = keep! {
-    apiVersion, metadata { generation }, spec { selector }, status { disruptionsAllowed, observedGeneration }
+    apiVersion, metadata { generation }, spec { selector, unhealthyPodEvictionPolicy },
+    status { disruptionsAllowed, currentHealthy, desiredHealthy, observedGeneration },
 };
 
 #[derive(Clone, Copy, Default)]
@@ -54,8 +55,14 @@ pub(super) fn budget(object: Value, context: &mut Context) -> Body {
     // The API server refuses every eviction until the status has caught up with the spec.
     let observed = object.path("status.observedGeneration").int::<i64>();
     let stale = observed.is_some() && observed < object.path("metadata.generation").int();
-    let allowed = object.path("status.disruptionsAllowed").int::<i32>().filter(|_| !stale).unwrap_or(0);
-    Body::Budget(Box::new(model!(DisruptionBudget { selector, disruptions_allowed: allowed.max(0) as u32 })))
+    let count = |key| object.get("status").get(key).int::<i32>().map_or(0, |count| count.max(0) as u32);
+    Body::Budget(Box::new(model!(DisruptionBudget {
+        selector,
+        disruptions_allowed: if stale { 0 } else { count("disruptionsAllowed") },
+        current_healthy: count("currentHealthy"),
+        desired_healthy: count("desiredHealthy"),
+        always_allows_unhealthy: object.path("spec.unhealthyPodEvictionPolicy").str() == "AlwaysAllow",
+    })))
 }
 
 pub(super) fn priority_class(object: Value, _: &mut Context) -> Body {

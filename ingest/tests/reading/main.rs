@@ -2,6 +2,7 @@
 
 mod admission;
 mod cards;
+mod disruption;
 mod dumps;
 mod files;
 mod fuzz;

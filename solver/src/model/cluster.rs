@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Amounts, Devices, Gang, Labels, Node, NodeId, Pod, PodId, Selector, Shape, ShapeId, Storage, Template,
-    TemplateId, Text,
+    TemplateId, Text, Workload,
 };
 use crate::Error;
 
@@ -21,6 +21,8 @@ pub struct Cluster {
     pub gangs: Vec<Gang>,
     pub quotas: Vec<Quota>,
     pub disruption_budgets: Vec<DisruptionBudget>,
+    /// The workloads, each with its namespace, that are rolling out or short of ready replicas.
+    pub unsettled: Vec<(Text, Workload)>,
     /// One shape for each DaemonSet: what a new node would have to run.
     pub daemons: Vec<ShapeId>,
     pub storage: Storage,
@@ -47,7 +49,14 @@ pub struct DisruptionBudget {
     pub namespace: Text,
     pub name: Text,
     pub selector: Selector,
+    /// Zero while the status lags behind the spec, as for the eviction API.
     pub disruptions_allowed: u32,
+    /// An unready pod may go without drawing on the budget while `current_healthy` is at least
+    /// `desired_healthy`, and that is above zero.
+    pub current_healthy: u32,
+    pub desired_healthy: u32,
+    /// `unhealthyPodEvictionPolicy: AlwaysAllow`.
+    pub always_allows_unhealthy: bool,
 }
 
 /// One cause, said once however often it was met.
@@ -123,7 +132,9 @@ impl Cluster {
             let held = pod.details.as_ref().map_or(&[][..], |details| &details.cards);
             held.iter().all(|held| (held.card as usize) < node.cards.len())
         };
+        let nominated = pod.details.as_ref().and_then(|details| details.nominated);
         pod.shape.index() < self.shapes.len()
+            && nominated.is_none_or(|node| node.index() < self.nodes.len())
             && pod.node.is_none_or(|node| self.nodes.get(node.index()).is_some_and(holds_real_cards))
     }
 

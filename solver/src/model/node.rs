@@ -9,6 +9,8 @@ pub struct Node {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub cordoned: bool,
+    /// It is being deleted, or an autoscaler has marked it for removal.
+    pub leaving: bool,
     /// A node without `pods` slots takes no pod.
     pub allocatable: Amounts,
     /// Taken by pods that the input only gives as a total.

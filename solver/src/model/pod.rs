@@ -14,6 +14,8 @@ pub struct Pod {
     /// `None` while pending.
     pub node: Option<NodeId>,
     pub terminating: bool,
+    /// It holds a node, and its status says that it is not ready.
+    pub unready: bool,
     /// When it started, or else was created, in Unix seconds.
     pub started: Option<u32>,
     pub details: Option<Box<PodDetails>>,
@@ -33,6 +35,8 @@ pub struct PodDetails {
     pub usage: Option<Amounts>,
     /// Every card that a running pod holds on a node with cards.
     pub cards: Vec<CardUse>,
+    /// The node on which a scheduler has made room for a pending pod.
+    pub nominated: Option<NodeId>,
 }
 
 /// A template with its size.
@@ -61,6 +65,9 @@ pub struct Template {
     pub namespace: Text,
     pub labels: Labels,
     pub owner: Option<Owner>,
+    pub workload: Option<Workload>,
+    /// Shared, within the namespace, by running pods that fail or restart together.
+    pub restart_group: Option<Text>,
     /// Set for pods that a manifest would create and that do not exist yet.
     pub origin: Option<Origin>,
     pub gang: Option<Membership>,
@@ -91,16 +98,25 @@ impl Owner {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OwnerKind {
-    /// A ReplicaSet or ReplicationController.
+    /// A controller that is known to replace a pod by its like, without loss.
     ReplicaSet,
+    /// A controller that is known to bring a pod back under its name, with its volumes.
     StatefulSet,
     DaemonSet,
     /// A Job, or any controller whose pods run to completion.
     Job,
     /// The owner of a mirror pod.
     Node,
+    /// Nothing is known of what losing a pod costs.
     #[default]
     Other,
+}
+
+/// The top controller of a pod, such as the Deployment behind its ReplicaSet.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Workload {
+    pub kind: Text,
+    pub name: Text,
 }
 
 /// The workload that a pod was expanded from.

@@ -12,6 +12,10 @@ pub struct PodSpec {
     pub priority: i32,
     /// `preemptionPolicy: Never`.
     pub never_preempts: bool,
+    /// `os.name`: a kubelet on another operating system rejects the pod.
+    pub os: Option<Text>,
+    /// `restartPolicy` is `Never` or `OnFailure`.
+    pub runs_to_completion: bool,
     pub node_selector: Selector,
     pub node_affinity: Option<NodeSelector>,
     pub tolerations: Vec<Toleration>,

@@ -141,8 +141,13 @@ impl Maker {
         }
         if self.sometimes() {
             let (namespace, disruptions_allowed) = (template.namespace.clone(), self.rng.u32(0..3));
-            let budget =
-                DisruptionBudget { namespace, name: name.into(), selector: app(name), disruptions_allowed };
+            let budget = DisruptionBudget {
+                namespace,
+                name: name.into(),
+                selector: app(name),
+                disruptions_allowed,
+                ..Default::default()
+            };
             self.cluster.disruption_budgets.push(budget);
         }
         let mut requests =

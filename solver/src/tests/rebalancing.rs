@@ -170,7 +170,7 @@ fn relief_goes_by_real_use_and_overloads_no_other_node() {
     let mut cluster = holding("cpu", 1000, &[&[1, 1], &[1], &[1]]);
     for (at, cpu) in [4000, 3000, 4000, 1000].into_iter().enumerate() {
         cluster.pods[at].details =
-            Some(Box::new(PodDetails { usage: Some([("cpu", cpu)].into()), cards: Vec::new() }));
+            Some(Box::new(PodDetails { usage: Some([("cpu", cpu)].into()), ..Default::default() }));
     }
     let outcome = run(&cluster, &towards(Goal::Relieve));
     assert_eq!(outcome.plan.moves.iter().map(|step| step.to.index()).collect::<Vec<_>>(), [2]);

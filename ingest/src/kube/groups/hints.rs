@@ -13,6 +13,20 @@ pub(in crate::kube) const PLACEHOLDER: &str = "internal.yunikorn.apache.org/plac
 const OLD_PLACEHOLDER: &str = "yunikorn.apache.org/placeholder";
 const TASK_GROUPS: &str = "yunikorn.apache.org/task-groups";
 const VOLCANO_TASK: &str = "volcano.sh/task-spec";
+const KUEUE_WORKLOAD: &str = "kueue.x-k8s.io/workload";
+const GROUP_SIZE: &str = "leaderworkerset.sigs.k8s.io/size";
+
+/// Labels whose value names a job or cluster that does not carry on unharmed without one of its pods.
+const SHARED_FATE: [&str; 8] = [
+    "jobset.sigs.k8s.io/jobset-name",
+    "training.kubeflow.org/job-name",
+    "ray.io/cluster",
+    "spark-app-selector",
+    "sparkoperator.k8s.io/app-name",
+    "volcano.sh/job-name",
+    "workload.codeflare.dev/appwrapper",
+    "dask.org/cluster-name",
+];
 
 /// The label or annotation that names a group, in each dialect that has one.
 const GROUP_KEYS: [(&str, Dialect); 6] = [
@@ -31,6 +45,7 @@ pub(in crate::kube) fn is_annotation(key: &str) -> bool {
             .strip_prefix("kueue.x-k8s.io/")
             .is_some_and(|key| key.starts_with("pod") || key.starts_with("job-min"))
         || key.ends_with("/exclusive-topology")
+        || [KUEUE_WORKLOAD, GROUP_SIZE].contains(&key)
 }
 
 #[derive(Default)]
@@ -44,6 +59,10 @@ pub(crate) struct GroupHints {
     /// Templates with the same one share their domains.
     pub(crate) shared_domains: Option<Text>,
     pub(crate) placeholder: bool,
+    /// Names the pods that fail or restart with this one.
+    pub(crate) restart_group: Option<Text>,
+    /// Kueue admits and evicts it together with the rest of its workload.
+    pub(crate) admitted_whole: bool,
     /// YuniKorn's.
     pub(crate) application: Option<Text>,
     pub(crate) queue: Option<Text>,
@@ -58,6 +77,9 @@ pub(in crate::kube) fn hints(metadata: Value, context: &mut Context) -> GroupHin
         queue: context.some_text(either(QUEUE).or(labels.label("queue"))),
         domains: kueue_domains(annotations, context),
         shared_domains: context.some_text(annotations.label("kueue.x-k8s.io/podset-group-name")),
+        restart_group: restart_group(labels, annotations).map(|key| context.intern(&key)),
+        admitted_whole: annotations.label(KUEUE_WORKLOAD).is_set()
+            || labels.entries().any(|(key, _)| key.starts_with("kueue.x-k8s.io/")),
         ..GroupHints::default()
     };
     let named = |dialect, name| Some(GroupName { dialect, name, replica: Text::default() });
@@ -78,6 +100,25 @@ pub(in crate::kube) fn hints(metadata: Value, context: &mut Context) -> GroupHin
         hints.definition = total.map(|total| Box::new(Group::new(dialect, total)));
     }
     hints
+}
+
+fn restart_group(labels: Value, annotations: Value) -> Option<String> {
+    let value = |key| labels.label(key).str();
+    labels
+        .entries()
+        .find_map(|(key, name)| match &*key {
+            "leaderworkerset.sigs.k8s.io/name" if annotations.label(GROUP_SIZE).str() != "1" => {
+                Some(format!("{key}={}/{}", name.str(), value("leaderworkerset.sigs.k8s.io/group-index")))
+            }
+            "type" if name.str().starts_with("flink-") => Some(format!("flink={}", value("app"))),
+            _ => None,
+        })
+        .or_else(|| {
+            let known = labels
+                .entries()
+                .filter_map(|(key, name)| Some((SHARED_FATE.iter().position(|known| *known == key)?, name)));
+            known.min_by_key(|&(at, _)| at).map(|(at, name)| format!("{}={}", SHARED_FATE[at], name.str()))
+        })
 }
 
 fn yunikorn_groups(annotation: Value, context: &mut Context) -> Option<Group> {

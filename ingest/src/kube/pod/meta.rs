@@ -1,14 +1,16 @@
-//! A pod's namespace, labels, owner and annotations.
+//! A pod's namespace, labels, owner, annotations and readiness.
 
-use stowage_solver::model::{Labels, OwnerKind, Text};
+use stowage_solver::model::{Labels, Text};
 
+use super::{Controller, OWNERS, controller};
 use crate::json::{Keep, Value, keep};
-use crate::keys::STEERED_TO;
+use crate::keys::{DO_NOT_MOVE, STEERED_TO};
 use crate::kube::Context;
 use crate::kube::cards::{self, CardHints};
 use crate::kube::context::{Cache, PodPart};
 use crate::kube::groups::{self, GroupHints};
 
+const READY: &str = "Ready";
 const MIRROR: &str = "kubernetes.io/config.mirror";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const DO_NOT_EVICT: &str = "karpenter.sh/do-not-evict";
@@ -18,8 +20,18 @@ const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-evic
 const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
 
 pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(|key| {
-    [MIRROR, DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT, SAFE_VOLUMES, PREFER_NO_EVICTION, EVICT, STEERED_TO]
-        .contains(&key)
+    [
+        MIRROR,
+        DO_NOT_MOVE,
+        DO_NOT_DISRUPT,
+        DO_NOT_EVICT,
+        SAFE_TO_EVICT,
+        SAFE_VOLUMES,
+        PREFER_NO_EVICTION,
+        EVICT,
+        STEERED_TO,
+    ]
+    .contains(&key)
         || groups::is_annotation(key)
         || cards::is_annotation(key)
 });
@@ -27,8 +39,9 @@ pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(|key| {
 pub(crate) struct Meta {
     pub(crate) namespace: Text,
     pub(crate) labels: Labels,
-    /// The controller's kind and name.
-    pub(crate) owner: Option<(Text, Text)>,
+    pub(crate) owner: Option<Controller>,
+    pub(crate) unready: bool,
+    pub(crate) nominated: Option<Text>,
     pub(crate) mirror: bool,
     /// The annotation, and the seconds after the pod's start for which it holds.
     pub(crate) opt_out: Option<(Text, Option<u32>)>,
@@ -43,7 +56,8 @@ pub(crate) struct Meta {
 
 impl PodPart for Meta {
     const KEEP: Keep = keep! {
-        metadata { namespace, labels, annotations: ANNOTATIONS, ownerReferences { kind, name, controller } }
+        metadata { namespace, labels, annotations: ANNOTATIONS, ownerReferences: OWNERS },
+        status { phase, nominatedNodeName, conditions: Keep::OfType(READY, &keep! { type, status }) },
     };
 
     fn parse(pod: Value, context: &mut Context) -> Self {
@@ -53,6 +67,8 @@ impl PodPart for Meta {
             namespace: context.namespace.clone(),
             labels: context.labels(metadata.get("labels")),
             owner: controller(metadata, context),
+            unready: is_unready(pod.get("status")),
+            nominated: context.some_text(pod.path("status.nominatedNodeName")),
             mirror: annotations.label(MIRROR).is_set(),
             opt_out: opt_out(annotations).map(|(key, seconds)| (context.intern(key), seconds)),
             safe_to_evict: annotations.label(SAFE_TO_EVICT).str() == "true"
@@ -73,44 +89,27 @@ impl PodPart for Meta {
     }
 }
 
-pub(in crate::kube) fn controller(metadata: Value, context: &mut Context) -> Option<(Text, Text)> {
-    let owners = metadata.get("ownerReferences").items();
-    // Dumps made by hand often leave the flag out.
-    let implied = |owner: &Value| {
-        !owner.get("controller").is_set() && owner_kind(&owner.get("kind").str()) != OwnerKind::Other
-    };
-    let owner = owners
-        .clone()
-        .find(|owner| owner.get("controller").is_true())
-        .or_else(|| owners.clone().find(implied))?;
-    Some((context.text(owner.get("kind")), context.text(owner.get("name"))))
-}
-
-pub(crate) fn owner_kind(kind: &str) -> OwnerKind {
-    match kind {
-        "ReplicaSet" | "ReplicationController" | "Deployment" | "DeploymentConfig" => OwnerKind::ReplicaSet,
-        "StatefulSet" | "LeaderWorkerSet" => OwnerKind::StatefulSet,
-        "DaemonSet" => OwnerKind::DaemonSet,
-        "Node" => OwnerKind::Node,
-        // Spark's executors are owned by their driver pod.
-        "JobSet" | "SparkApplication" | "Pod" | "Workflow" | "TaskRun" | "Build" => OwnerKind::Job,
-        _ if kind.ends_with("Job") => OwnerKind::Job,
-        _ => OwnerKind::Other,
-    }
+fn is_unready(status: Value) -> bool {
+    let denies =
+        |condition: Value| condition.get("type").str() == READY && condition.get("status").str() != "True";
+    status.get("phase").str() == "Pending" || status.get("conditions").items().any(denies)
 }
 
 fn opt_out(annotations: Value) -> Option<(&'static str, Option<u32>)> {
-    let protection = annotations.label(DO_NOT_DISRUPT).str();
+    let protections = [DO_NOT_DISRUPT, DO_NOT_MOVE].map(|key| (key, annotations.label(key).str()));
     let lasting = [
-        (DO_NOT_DISRUPT, protection == "true"),
+        (DO_NOT_DISRUPT, protections[0].1 == "true"),
+        (DO_NOT_MOVE, protections[1].1 == "true"),
         (DO_NOT_EVICT, annotations.label(DO_NOT_EVICT).str() == "true"),
         (SAFE_TO_EVICT, annotations.label(SAFE_TO_EVICT).str() == "false"),
         (PREFER_NO_EVICTION, annotations.label(PREFER_NO_EVICTION).is_set()),
     ];
     let for_a_while = || {
-        let duration =
-            Some(&protection).filter(|text| !text.is_empty())?.parse::<jiff::SignedDuration>().ok()?;
-        Some((DO_NOT_DISRUPT, Some(duration.as_secs().clamp(0, u32::MAX.into()) as u32)))
+        let timed = protections.iter().filter(|(_, text)| !text.is_empty()).filter_map(|(key, text)| {
+            let duration = text.parse::<jiff::SignedDuration>().ok()?;
+            Some((*key, Some(duration.as_secs().clamp(0, u32::MAX.into()) as u32)))
+        });
+        timed.max_by_key(|&(_, seconds)| seconds)
     };
     lasting.into_iter().find(|&(_, set)| set).map(|(key, _)| (key, None)).or_else(for_a_while)
 }

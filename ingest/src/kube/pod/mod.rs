@@ -1,11 +1,14 @@
 //! Pods and pod templates.
 
 mod meta;
+mod owner;
 mod rules;
 mod size;
 
-pub(super) use meta::{ANNOTATIONS, controller};
-pub(crate) use meta::{Meta, owner_kind};
+pub(super) use meta::ANNOTATIONS;
+pub(crate) use meta::Meta;
+pub(crate) use owner::Controller;
+pub(super) use owner::{OWNERS, controller};
 pub(crate) use rules::{ClaimSource, LabelKeys, Rules, Volume};
 pub(crate) use size::{Quantities, Resources, Size};
 
@@ -19,7 +22,7 @@ pub(super) const SPEC: Keep = keep! {
     containers: CONTAINER, initContainers: CONTAINER, overhead, resources, nodeName,
     nodeSelector, affinity, tolerations, topologySpreadConstraints, hostNetwork, volumes: storage::POD_VOLUMES,
     priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds,
-    schedulingGates, resourceClaims, schedulingGroup, workloadRef,
+    schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
 };
 pub(super) const TEMPLATE: Keep = keep! { metadata { labels, annotations: ANNOTATIONS }, spec: SPEC };
 

@@ -64,7 +64,7 @@ impl PodPart for Rules {
             volumes: storage::POD_VOLUMES, tolerations { key, operator, value, effect },
             nodeSelector, affinity, topologySpreadConstraints, hostNetwork,
             priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds,
-            schedulingGates, resourceClaims, schedulingGroup, workloadRef,
+            schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
         },
         status { resourceClaimStatuses },
     };
@@ -76,6 +76,8 @@ impl PodPart for Rules {
             spec: model!(PodSpec {
                 gates: gates.filter(|name| **name != *crate::keys::GATE).collect(),
                 never_preempts: spec.get("preemptionPolicy").str() == "Never",
+                os: context.some_text(spec.path("os.name")),
+                runs_to_completion: matches!(&*spec.get("restartPolicy").str(), "Never" | "OnFailure"),
                 node_selector: context.equalities(spec.get("nodeSelector")),
                 tolerations: context.tolerations(spec.get("tolerations")),
                 host_ports: host_ports(spec, context),

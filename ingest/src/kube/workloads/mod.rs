@@ -9,18 +9,19 @@ pub(super) mod spark;
 use stowage_solver::model::Text;
 
 use super::groups::Domain;
-use super::pod::{self, ANNOTATIONS};
+use super::pod::{self, ANNOTATIONS, Controller, OWNERS};
 use super::storage::ClaimTemplate;
 use super::{Body, Context, PodParts};
 use crate::json::{Keep, Value, keep};
 use crate::{ErrorKind, limits};
 
 const METADATA: Keep = keep! {
-    generateName, uid, deletionTimestamp, labels, annotations: ANNOTATIONS, ownerReferences { kind, name, controller }
+    generateName, uid, generation, deletionTimestamp, labels, annotations: ANNOTATIONS, ownerReferences: OWNERS
 };
 const STATUS: Keep = keep! {
     replicas, active, succeeded, desiredNumberScheduled, currentNumberScheduled, conditions { type, status },
     state, applicationState { state }, jobDeploymentStatus,
+    observedGeneration, readyReplicas, updatedReplicas, unavailableReplicas,
 };
 pub(super) const UNNAMED_POD: Keep = keep! { metadata: METADATA, spec: pod::SPEC };
 const KUEUE_QUEUE: &str = "kueue.x-k8s.io/queue-name";
@@ -36,11 +37,13 @@ pub(crate) enum Minimum {
 pub(crate) struct Workload {
     /// Stands in for a missing name.
     pub(crate) name_prefix: Option<Text>,
-    pub(crate) owner: Option<(Text, Text)>,
+    pub(crate) owner: Option<Controller>,
     /// An API server has stored it.
     pub(crate) exists: bool,
     /// It will make no more pods.
     pub(crate) finished: bool,
+    /// Its status says that it is rolling out, or short of ready replicas.
+    pub(crate) unsettled: bool,
     /// It makes its pods anew from time to time.
     pub(crate) recurring: bool,
     /// How many pods its status says that it has.
@@ -140,6 +143,7 @@ impl Workload {
                 || states.into_iter().any(is_final),
             // A CronJob lists its active Jobs here.
             reported_pods: if reported.is_list() { 0 } else { reported.count().unwrap_or(0) },
+            unsettled: is_unsettled(object),
             gang: kueue_minimum(metadata),
             sets,
             ..Self::default()
@@ -149,6 +153,21 @@ impl Workload {
     fn into_body(self) -> Body {
         Body::Workload(Box::new(self))
     }
+}
+
+fn is_unsettled(object: Value) -> bool {
+    let status = object.get("status");
+    let number = |value: Value| value.str().parse::<u64>().ok();
+    let [observed, ready, updated, unavailable, present] =
+        ["observedGeneration", "readyReplicas", "updatedReplicas", "unavailableReplicas", "replicas"]
+            .map(|key| number(status.get(key)));
+    let Some(desired) = number(object.path("spec.replicas")).or(present) else { return false };
+    // A controller that has written a status leaves out the counts that are zero.
+    let ready = ready.or(observed.map(|_| 0));
+    (observed.is_some() && observed < number(object.path("metadata.generation")))
+        || ready.is_some_and(|ready| ready < desired)
+        || updated.is_some_and(|updated| updated < desired.max(present.unwrap_or(0)))
+        || unavailable > Some(0)
 }
 
 /// Kueue admits a job whole, unless it may shrink.
