@@ -25,7 +25,7 @@ fn workloads() -> [(&'static str, Cluster); 4] {
         ("coupled-5k", burst(5000, |burst| burst.coupled = 0.2)),
         ("distinct-5k", burst(5000, |burst| burst.distinct = true)),
     ];
-    workloads.map(|(name, workload)| (name, workload.to_cluster()))
+    workloads.map(|(name, workload)| (name, workload.to_cluster().expect("a generated cluster can be read")))
 }
 
 fn compile(cluster: &Cluster) -> Tables<'_> {
@@ -60,7 +60,7 @@ fn tables(criterion: &mut Criterion) {
 }
 
 fn kernel(criterion: &mut Criterion) {
-    let cluster = burst(5000, |_| {}).to_cluster();
+    let cluster = burst(5000, |_| {}).to_cluster().expect("a generated cluster can be read");
     let tables = compile(&cluster);
     let mut group = criterion.benchmark_group("kernel");
     for (name, room) in [("start", tables.room_at_start()), ("in-use", tables.room_in_use())] {

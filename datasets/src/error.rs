@@ -20,6 +20,12 @@ impl Error {
     }
 }
 
+impl From<stowage_ingest::Error> for Error {
+    fn from(error: stowage_ingest::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
 /// The most of something that an instance may hold.
 #[derive(Clone, Copy)]
 pub(crate) struct Limit {

@@ -16,5 +16,5 @@ pub use arrivals::{Arrivals, gpu_capacity, gpu_demand};
 pub use error::Error;
 pub use formats::Format;
 pub use instance::Instance;
-pub use synthetic::{Burst, Scenario, Synthetic};
+pub use synthetic::{Burst, Rule, Scenario, Services, SingleRule, Synthetic};
 pub use vectors::VectorClass;

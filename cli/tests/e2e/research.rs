@@ -50,7 +50,8 @@ fn generated_clusters_are_seeded_and_can_be_planned() {
     }
     let gangs = |seed: u32| sandbox.run(&format!("generate gangs --nodes 4 --seed {seed}")).exits(0).stdout;
     assert!(gangs(1) == gangs(1) && gangs(1) != gangs(2));
-    sandbox.run("generate planted --items 5").exits(2).says("do not apply");
+    sandbox.run("generate planted --items 5").exits(2).says("--items does not apply");
+    sandbox.run("generate pairs --demand 0.5 --density 5").exits(2).says("--density does not apply");
     sandbox.run("generate uniform --items 2000000").exits(2).says("limit");
 }
 

@@ -1,16 +1,24 @@
-//! Seeded Kubernetes clusters, as a [`Cluster`](stowage_solver::model::Cluster) or as kubectl's JSON.
+//! Seeded Kubernetes clusters, as the `v1` List that kubectl prints.
 
-mod burst;
-mod cluster;
-mod json;
-mod scenarios;
+mod batch;
+mod list;
+mod objects;
+mod services;
+mod single_rule;
+
+use std::io::{self, Write};
 
 use fastrand::Rng;
+use stowage_solver::model::Cluster;
 
-pub use burst::Burst;
+pub use batch::Burst;
+pub use services::Services;
+pub use single_rule::{Rule, SingleRule};
 
 use crate::Error;
 use crate::error::Limit;
+use batch::scenarios;
+use list::List;
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -23,13 +31,18 @@ pub enum Scenario {
     Gangs,
     /// A running cluster that is less than half full, with disruption budgets and pinned pods.
     Fragmented,
+    /// Running and pending pods that all lean on one rule.
+    SingleRule(SingleRule),
+    /// Long-running services, most of them with rules that keep their replicas apart.
+    Services(Services),
 }
 
-/// A generated cluster.
-#[derive(Clone, Debug, Default)]
+/// A cluster to generate.
+#[derive(Clone, Debug)]
 pub struct Synthetic {
-    nodes: Vec<&'static Pool>,
-    apps: Vec<App>,
+    scenario: Scenario,
+    nodes: usize,
+    seed: u64,
 }
 
 impl Synthetic {
@@ -37,132 +50,35 @@ impl Synthetic {
         if Limit::NODES.check(nodes as u64)? == 0 {
             return Err(Error::new("there must be at least one node"));
         }
-        let rng = &mut Rng::with_seed(seed);
         match scenario {
-            Scenario::Burst(burst) => burst.generate(nodes, rng),
-            Scenario::Planted => Ok(scenarios::planted(nodes, rng)),
-            Scenario::Gangs => Ok(scenarios::gangs(nodes, rng)),
-            Scenario::Fragmented => Ok(scenarios::fragmented(nodes, rng)),
+            Scenario::Burst(burst) => burst.check()?,
+            Scenario::SingleRule(single) => single.check(nodes)?,
+            Scenario::Services(services) => services.check(nodes)?,
+            Scenario::Planted | Scenario::Gangs | Scenario::Fragmented => {}
         }
+        Ok(Self { scenario: scenario.clone(), nodes, seed })
     }
 
-    /// Nodes from the pools in turn, each running the DaemonSet's pod.
-    fn with_daemons(pools: &[&'static Pool], nodes: usize) -> Self {
-        let mut daemons =
-            App::new("agent", Controller::DaemonSet, (0..nodes).map(|node| (DAEMON, Some(node))));
-        daemons.tolerates_gpu_nodes = true;
-        Self { nodes: pools.iter().copied().cycle().take(nodes).collect(), apps: vec![daemons] }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct Size {
-    millicores: u64,
-    mib: u64,
-    gpus: u64,
-}
-
-impl Size {
-    const fn new(millicores: u64, mib: u64) -> Self {
-        Self { millicores, mib, gpus: 0 }
+    /// Writes one object to a line or, if `full`, what kubectl would print: indented, and with the
+    /// environment, probes and volumes that real pods carry and placement skips.
+    pub fn write_json(&self, out: &mut dyn Write, full: bool) -> io::Result<()> {
+        let (nodes, rng, mut list) = (self.nodes, &mut Rng::with_seed(self.seed), List::start(out, full)?);
+        match &self.scenario {
+            Scenario::Burst(burst) => burst.generate(nodes, rng).write(&mut list),
+            Scenario::Planted => scenarios::planted(nodes, rng).write(&mut list),
+            Scenario::Gangs => scenarios::gangs(nodes, rng).write(&mut list),
+            Scenario::Fragmented => scenarios::fragmented(nodes, rng).write(&mut list),
+            Scenario::SingleRule(single) => single.write(nodes, rng, &mut list),
+            Scenario::Services(services) => services.write(nodes, rng, &mut list),
+        }?;
+        list.end()
     }
 
-    fn scaled(self, cpu: f64, memory: f64) -> Self {
-        let scale = |amount: u64, by: f64| ((amount as f64 * by).round() as u64).max(1);
-        Self { millicores: scale(self.millicores, cpu), mib: scale(self.mib, memory), ..self }
+    /// What [`Synthetic::write_json`] writes, read as any other input is.
+    pub fn to_cluster(&self) -> Result<Cluster, Error> {
+        let (mut json, mut reader) = (Vec::new(), stowage_ingest::Reader::default());
+        self.write_json(&mut json, false).map_err(|error| Error::new(error.to_string()))?;
+        reader.read("", &json[..])?;
+        Ok(reader.finish()?)
     }
-
-    /// CPU and memory around an even share for so many GPUs, so that they are sometimes what runs out.
-    fn with_gpus(gpus: u64, rng: &mut Rng) -> Self {
-        let (cores, gib) = (gpus * rng.u64(5..=14), gpus * rng.u64(24..=112));
-        Self { millicores: cores.min(88) * 1000, mib: gib.min(720) << 10, gpus }
-    }
-}
-
-#[derive(Debug)]
-struct Pool {
-    name: &'static str,
-    size: Size,
-    slots: u64,
-}
-
-const GENERAL: &Pool = &Pool { name: "general", size: Size::new(31_850, 124_000), slots: 110 };
-const COMPUTE: &Pool = &Pool { name: "compute", size: Size::new(63_770, 122_000), slots: 110 };
-const MEMORY: &Pool = &Pool { name: "memory", size: Size::new(31_850, 250_000), slots: 110 };
-const SMALL: &Pool = &Pool { name: "small", size: Size::new(7_910, 29_000), slots: 29 };
-const TRAINING: &Pool =
-    &Pool { name: "gpu", size: Size { gpus: 8, ..Size::new(95_690, 750_000) }, slots: 110 };
-const DAEMON: Size = Size::new(100, 128);
-const NODE_STORAGE_GIB: u64 = 450;
-
-const APP: &str = "app";
-const HOST: &str = "kubernetes.io/hostname";
-const ZONE: &str = "topology.kubernetes.io/zone";
-const POOL: &str = "example.com/pool";
-const OPT_OUT: &str = "karpenter.sh/do-not-disrupt";
-const IMAGE: &str = "example.com/work:1";
-const ZONES: usize = 3;
-
-fn node_name(node: usize) -> String {
-    format!("node-{node:06}")
-}
-
-fn node_labels(node: usize, pool: &Pool) -> [(&'static str, String); 5] {
-    let rack = node / 16;
-    [
-        (HOST, node_name(node)),
-        (ZONE, format!("zone-{}", rack % ZONES)),
-        (POOL, pool.name.to_owned()),
-        ("example.com/rack", format!("rack-{rack:05}")),
-        ("kubernetes.io/os", "linux".to_owned()),
-    ]
-}
-
-/// The pods of one controller.
-#[derive(Clone, Debug)]
-struct App {
-    name: String,
-    controller: Controller,
-    /// Each pod's size, and its node if it runs.
-    pods: Vec<(Size, Option<usize>)>,
-    rule: Rule,
-    tolerates_gpu_nodes: bool,
-}
-
-impl App {
-    fn new(
-        name: impl Into<String>,
-        controller: Controller,
-        pods: impl IntoIterator<Item = (Size, Option<usize>)>,
-    ) -> Self {
-        let pods: Vec<_> = pods.into_iter().collect();
-        let tolerates_gpu_nodes = pods.iter().any(|(size, _)| size.gpus > 0);
-        Self { name: name.into(), controller, pods, rule: Rule::None, tolerates_gpu_nodes }
-    }
-
-    fn job(name: String, size: Size, pods: usize) -> Self {
-        Self::new(name, Controller::Job, std::iter::repeat_n((size, None), pods))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Controller {
-    None,
-    DaemonSet,
-    ReplicaSet,
-    Job,
-    /// A Job whose pods do not exist yet.
-    NewJob,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Rule {
-    None,
-    NodeSelector(&'static str, String),
-    OnePerNode,
-    EvenZones,
-    Gang,
-    OptOut,
-    /// A disruption budget that lets so many pods go.
-    Budget(usize),
 }

@@ -65,12 +65,10 @@ impl Lab {
         self.servers.tool("restart", &[]);
     }
 
-    /// Loads a workload of tools/make-workload.
+    /// Loads a workload of `stowage generate`.
     pub(super) fn load_workload(&self, arguments: &str) {
-        let made =
-            Command::new(repository("tools/make-workload")).args(arguments.split(' ')).output().unwrap();
+        self.admin.run(&format!("generate {arguments} -o workload.json"), 0);
         let path = self.admin.path("workload.json");
-        std::fs::write(&path, made.stdout).unwrap();
         self.servers.tool("load", &[path.to_str().unwrap()]);
     }
 

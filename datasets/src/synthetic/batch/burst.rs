@@ -2,12 +2,11 @@
 
 use fastrand::Rng;
 
-use super::{
-    App, COMPUTE, Controller, GENERAL, MEMORY, POOL, Rule, SMALL, Size, Synthetic, TRAINING, ZONE, ZONES,
-};
+use super::{App, COMPUTE, Controller, GENERAL, MEMORY, POOL, Pools, Rule, SMALL, Size, TRAINING};
 use crate::Error;
 use crate::error::Limit;
 use crate::random::Draw;
+use crate::synthetic::objects::{ZONE, ZONES};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -30,7 +29,7 @@ impl Burst {
         Self { pods, load: 0.7, coupled: 0.0, distinct: false, as_jobs: false }
     }
 
-    fn check(&self) -> Result<(), Error> {
+    pub(in crate::synthetic) fn check(&self) -> Result<(), Error> {
         Limit::PODS.check(self.pods as u64)?;
         let cause = if !(self.load > 0.0 && self.load <= 10.0) {
             "the load must be above 0 and at most 10"
@@ -44,10 +43,9 @@ impl Burst {
         Err(Error::new(cause))
     }
 
-    pub(super) fn generate(&self, nodes: usize, rng: &mut Rng) -> Result<Synthetic, Error> {
-        self.check()?;
+    pub(in crate::synthetic) fn generate(&self, nodes: usize, rng: &mut Rng) -> Pools {
         let pools = [GENERAL, COMPUTE, GENERAL, MEMORY, TRAINING, GENERAL, COMPUTE, GENERAL, MEMORY, SMALL];
-        let mut cluster = Synthetic::with_daemons(&pools, nodes);
+        let mut cluster = Pools::with_daemons(&pools, nodes);
         let mut capacity = Size::default();
         for (node, pool) in cluster.nodes.iter().enumerate() {
             capacity.gpus += pool.size.gpus;
@@ -73,7 +71,7 @@ impl Burst {
             jobs.iter_mut().for_each(|job| job.controller = Controller::NewJob);
         }
         cluster.apps.extend(jobs);
-        Ok(cluster)
+        cluster
     }
 
     fn training_jobs(&self, gpus: u64, rng: &mut Rng) -> Vec<App> {

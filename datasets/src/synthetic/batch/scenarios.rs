@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 
-use super::{App, COMPUTE, Controller, DAEMON, GENERAL, MEMORY, Rule, Size, Synthetic, TRAINING};
+use super::{App, COMPUTE, Controller, DAEMON, GENERAL, MEMORY, Pools, Rule, Size, TRAINING};
 use crate::random::Draw;
 
-pub(super) fn planted(nodes: usize, rng: &mut Rng) -> Synthetic {
+pub(in crate::synthetic) fn planted(nodes: usize, rng: &mut Rng) -> Pools {
     let mut sizes = Vec::new();
     for _ in 0..nodes * 4 / 5 {
         let parts = rng.u64(3..=12);
@@ -16,7 +16,7 @@ pub(super) fn planted(nodes: usize, rng: &mut Rng) -> Synthetic {
     rng.shuffle(&mut sizes);
     let apps =
         sizes.into_iter().enumerate().map(|(serial, size)| App::job(format!("task-{serial}"), size, 1));
-    Synthetic { nodes: vec![GENERAL; nodes], apps: apps.collect() }
+    Pools { nodes: vec![GENERAL; nodes], apps: apps.collect() }
 }
 
 /// Random parts, none under `least`, that add up to `whole`.
@@ -27,8 +27,8 @@ fn split(whole: u64, parts: u64, least: u64, rng: &mut Rng) -> Vec<u64> {
     cuts.windows(2).map(|ends| least + ends[1] - ends[0]).collect()
 }
 
-pub(super) fn gangs(nodes: usize, rng: &mut Rng) -> Synthetic {
-    let mut cluster = Synthetic::with_daemons(&[TRAINING], nodes);
+pub(in crate::synthetic) fn gangs(nodes: usize, rng: &mut Rng) -> Pools {
+    let mut cluster = Pools::with_daemons(&[TRAINING], nodes);
     for node in 0..nodes {
         if rng.chance(0.4) {
             let gpus = rng.pick([1, 2, 3, 4, 6]);
@@ -53,8 +53,8 @@ pub(super) fn gangs(nodes: usize, rng: &mut Rng) -> Synthetic {
     cluster
 }
 
-pub(super) fn fragmented(nodes: usize, rng: &mut Rng) -> Synthetic {
-    let mut cluster = Synthetic::with_daemons(&[GENERAL, COMPUTE, GENERAL, MEMORY], nodes);
+pub(in crate::synthetic) fn fragmented(nodes: usize, rng: &mut Rng) -> Pools {
+    let mut cluster = Pools::with_daemons(&[GENERAL, COMPUTE, GENERAL, MEMORY], nodes);
     let room = |pool: &&super::Pool| {
         [pool.size.millicores - DAEMON.millicores, pool.size.mib - DAEMON.mib, pool.slots - 1]
     };
