@@ -1,7 +1,19 @@
-"""Measure stowage beside kube-scheduler and other peers, and print the table of ratios.
+"""Measure stowage beside kube-scheduler and other peers, and print the tables.
 
-Run it on an idle machine. It builds the release binary, generates about 1.2 GB of workloads, and
-takes some ten minutes, most of them kube-scheduler's. Solve time is index + pack + improve.
+Run it on an idle machine. It builds the release binary and generates the workloads, about 2 GB
+for all parts. kube-scheduler takes a few minutes for each. Solve time is index + pack + improve.
+
+  burst        15,000 batch pods on 500 nodes
+  packers      100,000 items, beside --vectorpack and each --peer
+  scaling      larger and more varied bursts, and two threads
+  reading      dumps, snapshots and memory
+  kernel       the vector kernel beside its scalar twin
+  tightness    each kind: pods placed over the proven bound, and `fast` over the default
+  speed        each kind: the whole command over that of `plain`, and its growth
+  algorithms   each kind: pods placed beside every other --algorithm
+  scheduler    kube-scheduler on the burst, and at the first size on each kind that it knows
+  services     whether replicas stay apart, and what that costs in nodes
+  rebalance    consolidation and preemption
 """
 
 from __future__ import annotations
@@ -12,12 +24,16 @@ import platform
 import shlex
 import sys
 import tempfile
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from . import chart, table
-from .programs import Failure, Lab, Result, build_stowage, kernel_seconds
+from . import batch, chart, services
+from .programs import Failure, Lab, build_stowage
+from .rules import KINDS, Rules
+from .table import Table
 
-PARTS = ["scheduler", "scaling", "reading", "kernel"]
+PARTS = ["burst", "packers", "scaling", "reading", "kernel"]
+PARTS += ["tightness", "speed", "algorithms", "scheduler", "services", "rebalance"]
 VECTORPACK = "Vectorpack FFD-L2-Avg"
 
 
@@ -28,9 +44,31 @@ def _peer(text: str) -> tuple[str, str]:
     return name, command
 
 
+def _some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        if not set(text.split(",")) <= set(choices):
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(choices)}")
+        return text.split(",")
+
+    return parse
+
+
+def _sizes(text: str) -> list[int]:
+    if not all(word.isdigit() and int(word) for word in text.split(",")):
+        raise argparse.ArgumentTypeError("expected numbers of nodes, such as 500,5000")
+    return sorted({int(word) for word in text.split(",")})
+
+
 def _parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="benches/compare", description=__doc__)
+    raw = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser("benches/compare", description=__doc__, formatter_class=raw)
     add = parser.add_argument
+    add("--only", type=_some_of(PARTS), default=PARTS, metavar="PART,...", help="run just these")
+    add("--skip", type=_some_of(PARTS), action="extend", default=[], metavar="PART,...")
+    add("--kinds", type=_some_of(KINDS), default=list(KINDS), metavar="KIND,...")
+    add("--nodes", type=_sizes, default="500,5000", metavar="N,...", help="the sizes of each kind")
+    add("--algorithms", metavar="NAME,...", help="compare with just these")
+    add("--patience", type=float, default=60, metavar="SECONDS", help="for another algorithm")
     add("--stowage", type=Path, metavar="BINARY", help="measure this one in place of a fresh build")
     add("--vectorpack", type=Path, metavar="BINARY", help="also run Vectorpack's FFD")
     add(
@@ -42,7 +80,6 @@ def _parse() -> argparse.Namespace:
         help="also run this packer; {} stands for a .vbp file, and it prints its bins first",
     )
     add("--chart", type=Path, metavar="SVG", help="write a chart of the solve times")
-    add("--skip", choices=PARTS, action="append", default=[], help="leave a part out")
     add("--workloads", type=Path, metavar="DIR", help="keep the workloads there, and use any found")
     add("--runs", type=int, default=7, help="take the median of this many runs of stowage")
     add("--seed", type=int, default=1, help="of the workloads")
@@ -57,52 +94,52 @@ def _say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def _compare(args: argparse.Namespace, lab: Lab) -> tuple[list[table.Row], dict[str, list[Result]]]:
-    burst, items = "burst-500.json", "items-100k.vbp"
-    fast, normal = lab.fast(burst), lab.plan(lab.workload(burst))
-    profiles = [] if "scheduler" in args.skip else ["default", "most-allocated"]
-    schedulers = [lab.scheduler(burst, profile) for profile in profiles]
-    scheduler = next(iter(schedulers), None)
-    rows = [
-        *table.against_scheduler("`fast`", fast, scheduler, 10_000, 4),
-        *table.against_scheduler("default effort", normal, scheduler, 300, 1),
-    ]
-    panels = {"burst-500: 15,000 pods on 500 nodes": [fast, normal, *schedulers]}
+def _tables(args: argparse.Namespace, lab: Lab, panels: batch.Panels) -> Iterator[Table]:
+    parts, rules = set(args.only) - set(args.skip), Rules(lab, args.kinds, args.nodes)
     commands = dict(args.peer)
     if args.vectorpack:
         commands[VECTORPACK] = f"{shlex.quote(str(args.vectorpack.resolve()))} {{}} FFD-L2-Avg"
-    if commands:
-        ours, peers = lab.fast(items), [lab.peer(*peer, items) for peer in commands.items()]
-        for peer in peers:
-            rows += table.against_peer(ours, peer, has_target=peer.solver == VECTORPACK)
-        panels["100,000 random items in three dimensions"] = [ours, *peers]
-    if "scaling" not in args.skip:
-        rows += table.scaling(lab)
-    if "reading" not in args.skip:
-        rows += table.reading(lab)
-    if "kernel" not in args.skip:
-        _say("cargo bench kernel")
-        rows += table.kernel(kernel_seconds())
-    return rows, panels
+    if "burst" in parts:
+        yield batch.measures("A burst", batch.burst(lab, "scheduler" in parts, panels))
+    if "packers" in parts and commands:
+        yield batch.measures("Beside other packers", batch.packers(lab, commands, panels))
+    for part in (batch.scaling, batch.reading, batch.kernel):
+        if part.__name__ in parts:
+            yield batch.measures(part.__name__.capitalize(), part(lab))
+    if "tightness" in parts:
+        yield rules.tightness()
+    if "speed" in parts:
+        yield rules.speed()
+    if "algorithms" in parts:
+        names = args.algorithms.split(",") if args.algorithms else lab.other_algorithms()
+        yield rules.algorithms(names, args.patience)
+    if "scheduler" in parts:
+        yield rules.scheduler()
+    if "services" in parts:
+        yield services.planned(lab, args.nodes)
+    if "rebalance" in parts:
+        yield services.consolidated(lab, args.nodes)
+        yield services.preempted(lab, args.nodes)
 
 
 def main() -> int:
     args = _parse()
     load = os.getloadavg()[0]
+    panels: batch.Panels = {}
     try:
         with tempfile.TemporaryDirectory(prefix="stowage-compare-") as folder:
             scratch = Path(folder)
-            workloads = args.workloads or scratch
+            workloads = (args.workloads or scratch) / f"seed-{args.seed}-scale-{args.scale:g}"
             workloads.mkdir(parents=True, exist_ok=True)
             stowage = args.stowage.resolve() if args.stowage else build_stowage()
             lab = Lab(stowage, workloads, scratch, args.scale, args.seed, args.runs, _say)
-            rows, panels = _compare(args, lab)
-        print(table.markdown(rows))
-        print(f"\n{os.cpu_count()} cores, {platform.machine()}; load {load:.1f} at the start.")
+            for table in _tables(args, lab, panels):
+                print(table.markdown(), end="\n\n", flush=True)
+        print(f"{os.cpu_count()} cores, {platform.machine()}; load {load:.1f} at the start.")
         if args.scale != 1:
-            print(
-                f"The workloads are {args.scale:g} times their size, so the targets do not apply."
-            )
+            print(f"The workloads are {args.scale:g} times the size that their names give.")
+        if args.chart and not panels:
+            raise Failure("--chart needs the part burst or packers")
         if args.chart:
             args.chart.write_text(chart.svg(panels))
     except (Failure, OSError) as error:

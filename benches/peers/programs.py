@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import os
 import re
@@ -9,11 +10,13 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from . import derived
 
@@ -37,6 +40,10 @@ class Failure(Exception):
     """A program that the comparison needs did not do its job."""
 
 
+class TooSlow(Failure):
+    """A program was stopped at its time limit."""
+
+
 @dataclass(frozen=True)
 class Process:
     output: str
@@ -44,7 +51,7 @@ class Process:
     peak_mib: float
 
 
-def run(*command: str | Path) -> Process:
+def run(*command: str | Path, limit: float | None = None) -> Process:
     words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
@@ -52,11 +59,19 @@ def run(*command: str | Path) -> Process:
             child = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
         except OSError as error:
             raise Failure(f"cannot run {words[0]}: {error.strerror}") from error
-        _, status, usage = os.wait4(child.pid, 0)
+        timer = threading.Timer(limit or 0, child.kill)
+        if limit:
+            timer.start()
+        try:
+            _, status, usage = os.wait4(child.pid, 0)
+        finally:
+            timer.cancel()
         seconds = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
+        if child.returncode and limit and seconds >= limit:
+            raise TooSlow(f"{shlex.join(words)} took over {limit:g} s")
         if child.returncode:
             raise Failure(f"{shlex.join(words)} failed:\n{errors.read()[-2000:]}")
         bytes_in_unit = 1 if sys.platform == "darwin" else 1024
@@ -75,6 +90,9 @@ class Result:
     read_seconds: float = 0
     whole_seconds: float = 0
     peak_mib: float = 0
+    placed: int = 0
+    most_placed: int = 0
+    plan: Path = Path()
 
 
 def cargo(*arguments: str) -> Process:
@@ -108,13 +126,19 @@ class Lab:
     seed: int
     runs: int
     say: Callable[[str], None]
-    plans: dict[tuple[Path, tuple[str, ...]], Result] = field(default_factory=dict)
+    results: dict[tuple[str, Path, tuple[str, ...], int], Result] = field(default_factory=dict)
 
     def workload(self, name: str) -> Path:
+        return self._generated(name, WORKLOADS[name])
+
+    def cluster(self, kind: str, nodes: int) -> Path:
+        return self._generated(f"{kind}-{nodes}.json", f"{kind} --nodes {nodes}")
+
+    def _generated(self, name: str, arguments: str) -> Path:
         path = self.workloads / name
         if not path.exists():
             self.say(f"generating {name}")
-            words = WORKLOADS[name].split()
+            words = arguments.split()
             scaled = [str(max(1, round(int(w) * self.scale))) if w.isdigit() else w for w in words]
             run(self.stowage, "generate", *scaled, "--seed", str(self.seed), "-o", path)
         return path
@@ -137,28 +161,54 @@ class Lab:
     def fast(self, name: str, *flags: str) -> Result:
         return self.plan(self.workload(name), "--effort", "fast", *flags)
 
-    def plan(self, path: Path, *flags: str) -> Result:
-        if (path, flags) not in self.plans:
-            self.say(f"stowage plan {path.name} {shlex.join(flags)}")
-            self.plans[path, flags] = self._measure(path, flags)
-        return self.plans[path, flags]
+    def plan(
+        self, path: Path, *flags: str, once: bool = False, limit: float | None = None
+    ) -> Result:
+        """Counts are the same in every run, so `once` serves where the time matters little."""
+        return self._result("plan", path, flags, 1 if once else self.runs, limit)
 
-    def _measure(self, path: Path, flags: Sequence[str]) -> Result:
-        plan, stats = self.scratch / "plan.json", self.scratch / "stats.json"
+    def rebalance(self, path: Path, *flags: str) -> Result:
+        return self._result("rebalance", path, flags, 1, None)
+
+    def other_algorithms(self) -> list[str]:
+        instance, table = self.scratch / "tiny.vbp", self.scratch / "algorithms.csv"
+        run(self.stowage, "generate", "uniform", "--items", "3", "-o", instance)
+        run(self.stowage, "bench", instance, "--all", "-o", table)
+        with table.open() as file:
+            names = [row["algorithm"] for row in csv.DictReader(file)]
+        return [name for name in names if not name.startswith("stowage")]
+
+    def _result(
+        self, command: str, path: Path, flags: tuple[str, ...], runs: int, limit: float | None
+    ) -> Result:
+        key = (command, path, flags, runs)
+        if key not in self.results:
+            self.say(f"stowage {command} {path.name} {shlex.join(flags)}")
+            self.results[key] = self._measure(command, path, flags, runs, limit)
+        return self.results[key]
+
+    def _measure(
+        self, command: str, path: Path, flags: Sequence[str], runs: int, limit: float | None
+    ) -> Result:
+        plan, stats = self.scratch / f"plan-{len(self.results)}.json", self.scratch / "stats.json"
         processes, phases = [], []
-        for _ in range(self.runs):
+        for _ in range(runs):
             # Replacing a file costs a sync that writing a new one does not.
             plan.unlink(missing_ok=True)
             stats.unlink(missing_ok=True)
-            processes.append(run(self.stowage, "plan", path, *flags, "-o", plan, "--stats", stats))
+            outputs = ("-o", str(plan), "--stats", str(stats))
+            processes.append(run(self.stowage, command, path, *flags, *outputs, limit=limit))
             phases.append(json.loads(stats.read_text())["seconds"])
         summary = _summary(plan)
         return Result(
             solver=" ".join(["stowage", *flags]),
             solve_seconds=median(s["index"] + s["pack"] + s["improve"] for s in phases),
-            nodes=summary.nodes,
-            unplaced=summary.unplaced,
-            bound=summary.bound,
+            nodes=summary["nodesUsed"],
+            unplaced=summary["unplaced"],
+            bound=summary["bounds"]["nodesUsed"],
+            placed=summary["placed"],
+            most_placed=summary["bounds"]["placed"],
+            plan=plan,
             read_seconds=median(s["read"] for s in phases),
             whole_seconds=median(process.seconds for process in processes),
             peak_mib=max(process.peak_mib for process in processes),
@@ -167,13 +217,13 @@ class Lab:
     def line_count_seconds(self, name: str) -> float:
         return median(run("wc", "-l", self.workload(name)).seconds for _ in range(self.runs))
 
-    def scheduler(self, name: str, profile: str) -> Result:
-        path = self.workload(name)
-        self.say(f"kube-scheduler, {profile} profile, on {name}")
+    def scheduler(self, path: Path, profile: str) -> Result:
+        self.say(f"kube-scheduler, {profile} profile, on {path.name}")
         lab = REPOSITORY / "tools" / "kube-lab"
         stats = json.loads(run(lab, "schedule", "--profile", profile, path).output)
         seconds, nodes = stats["algorithm_seconds"], stats["nodes_receiving_pods"]
-        return Result(f"kube-scheduler, {profile}", seconds, nodes, stats["unplaced"])
+        name = f"kube-scheduler, {profile}"
+        return Result(name, seconds, nodes, stats["unplaced"], placed=stats["placed"])
 
     def peer(self, label: str, command: str, name: str) -> Result:
         """The time is the whole command's, since peers do not report their phases."""
@@ -186,12 +236,11 @@ class Lab:
         return Result(label, process.seconds, int(bins[0]))
 
 
-def _summary(plan: Path) -> Result:
+def _summary(plan: Path) -> dict[str, Any]:
     """Reads only the summary: a child's peak memory counts that of this process at its start."""
     with plan.open() as file:
         start = file.read(1 << 16)
     key = re.search(r'"summary"\s*:\s*', start)
     if not key:
         raise Failure("the plan does not start with its summary")
-    summary, _ = json.JSONDecoder().raw_decode(start, key.end())
-    return Result("", 0, summary["nodesUsed"], summary["unplaced"], summary["bounds"]["nodesUsed"])
+    return dict(json.JSONDecoder().raw_decode(start, key.end())[0])
