@@ -12,7 +12,7 @@ use crate::flags::read_text;
 
 /// The cluster, if the input is a benchmark.
 pub(crate) fn load(paths: &[PathBuf]) -> Result<Option<Cluster>> {
-    let Some(path) = paths.iter().find(|path| Format::detect(start_of(path).as_bytes()).is_some()) else {
+    let Some(path) = paths.iter().find(|path| Format::of_text(&start_of(path)).is_some()) else {
         return Ok(None);
     };
     let instance = read(path)?;
@@ -27,7 +27,7 @@ pub(crate) fn load(paths: &[PathBuf]) -> Result<Option<Cluster>> {
 
 pub(crate) fn read(path: &Path) -> Result<Instance> {
     let (name, text) = read_text(path)?;
-    Instance::read(text.as_bytes()).context(name)
+    text.parse::<Instance>().context(name)
 }
 
 /// The first decoded bytes of a file or of standard input, which stay unread. Whatever is wrong

@@ -33,18 +33,25 @@ pub fn gpu_capacity(cluster: &Cluster) -> u64 {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Arrivals(Vec<usize>);
 
-impl Arrivals {
-    /// Reads one zero-based row of the pod list from each line.
-    pub fn read(bytes: &[u8]) -> Result<Self, Error> {
-        let text = text::decode(bytes);
+impl std::str::FromStr for Arrivals {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
         let mut rows = Vec::new();
-        for (line, word) in text::lines(&text) {
+        for (line, word) in text::lines(text) {
             rows.push(
                 Limit::PODS.check_at(line, text::unsigned(line, word.trim(), "a row of the pod list")?)?,
             );
             Limit::PODS.check_at(line, rows.len() as u64)?;
         }
         if rows.is_empty() { Err(Error::new("the file is empty")) } else { Ok(Self(rows)) }
+    }
+}
+
+impl Arrivals {
+    /// Reads one zero-based row of the pod list from each line.
+    pub fn read(bytes: &[u8]) -> Result<Self, Error> {
+        stowage_ingest::decode_text("", bytes)?.parse()
     }
 
     /// Every pod once, shuffled, then pods drawn at random until GPU demand passes `percent` of capacity.

@@ -22,7 +22,8 @@ impl Error {
 
 impl From<stowage_ingest::Error> for Error {
     fn from(error: stowage_ingest::Error) -> Self {
-        Self::new(error.to_string())
+        let (line, cause) = error.into_parts();
+        Self { line, cause }
     }
 }
 

@@ -98,11 +98,10 @@ fn negative_sizes_read_as_zero_with_one_warning() {
 fn files_as_people_save_them_read_the_same() {
     for (text, format) in FILES {
         let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-        let variants: [Vec<u8>; 9] = [
+        let variants: [Vec<u8>; 8] = [
             marked.clone().into(),
             marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             text.replace('\n', "\r").into(),
             text.replace('\n', "  \n\n").into(),
             text.trim_end().into(),
@@ -144,6 +143,7 @@ fn other_inputs_are_not_claimed() {
 fn refusals_name_the_line_and_the_cause() {
     for (text, expected) in [
         ("", "the file is empty"),
+        ("2\0\n\0", "line 1: it holds a zero byte, so it is corrupt, binary, or UTF-16 without"),
         ("2\n10 20\n3\n4 5 2\n6", "line 5: the file is cut off"),
         ("3\n100\n60\n50\n", "line 4: the file is cut off"),
         ("2\n100\n60\n50\n40\n", "line 5: more follows the 2 items"),

@@ -31,6 +31,12 @@ impl Error {
         self.kind
     }
 
+    /// The line, where it is known, and the cause.
+    #[doc(hidden)]
+    pub fn into_parts(self) -> (Option<usize>, String) {
+        ((self.line > 0).then_some(self.line), self.message)
+    }
+
     pub(crate) fn new(kind: ErrorKind, file: &str, message: impl Into<String>) -> Self {
         Self { kind, file: file.to_owned(), line: 0, column: 0, message: message.into() }
     }
@@ -50,6 +56,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn in_file(self, file: &str) -> Self {
+        Self { file: file.to_owned(), ..self }
+    }
+
     pub(crate) fn at(self, line: usize, column: usize) -> Self {
         Self { line, column, ..self }
     }
@@ -57,11 +67,11 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let file = if self.file.is_empty() { String::new() } else { format!("{}: ", self.file) };
         let place = match (self.line, self.column) {
-            _ if self.file.is_empty() => String::new(),
-            (0, _) => format!("{}: ", self.file),
-            (line, 0) => format!("{}: line {line}: ", self.file),
-            (line, column) => format!("{}: line {line}, column {column}: ", self.file),
+            (0, _) => file,
+            (line, 0) => format!("{file}line {line}: "),
+            (line, column) => format!("{file}line {line}, column {column}: "),
         };
         // Names and values come from the input, and must not steer a terminal.
         place.chars().chain(self.message.chars()).try_for_each(|c| match c.is_control() {

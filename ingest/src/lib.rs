@@ -48,7 +48,7 @@ pub use reader::{ReadOptions, Reader};
 #[doc(hidden)]
 pub use source::{decode_start, decode_text, read_text};
 #[doc(hidden)]
-pub use table::openb_header;
+pub use table::{FORMULA_STARTS, OpenbList, Record, Sheet, openb_list};
 
 /// Reads files and folders into one cluster, with the default options.
 pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Cluster, Error> {

@@ -10,6 +10,8 @@ pub(crate) const WRAPPERS: usize = 4;
 pub(crate) const OBJECT_BYTES: usize = 256 * MIB;
 /// Keys and values in such an object.
 pub(crate) const OBJECT_VALUES: usize = 20_000_000;
+/// Keys and values in a plan, which has a step for each pod.
+pub(crate) const PLAN_VALUES: usize = 25 * PODS;
 /// A YAML file, a table or a snapshot, which are held whole.
 pub(crate) const TEXT_BYTES: usize = 500 * MIB;
 /// What any compressed input may expand to, before `EXPANSION_RATIO` applies.

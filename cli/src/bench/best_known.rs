@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
+use stowage_ingest::{Record, Sheet};
 
 use super::instances::Instance;
 use crate::flags::read_text;
-use crate::formats::{Record, Sheet, with_decimal_point};
+use crate::formats::decimal::Notation;
 
 const BESIDE_INSTANCES: &str = "best-known.csv";
 
@@ -54,15 +55,14 @@ fn read(path: &Path) -> Result<FxHashMap<Key, f64>> {
     let (name, text) = read_text(path)?;
     let sheet = Sheet::with_columns(&text, &["best_known"])
         .with_context(|| format!("{name}: there is no column best_known"))?;
-    let sheet = sheet.context(name.clone())?;
+    let rows = sheet.rows().collect::<Result<Vec<_>, _>>().context(name.clone())?;
+    let notation = Notation::of(rows.iter().map(|row| sheet.cell(row, "best_known")));
     let mut known = FxHashMap::default();
-    for row @ Record { line, .. } in &sheet.rows {
+    for row @ Record { line, .. } in &rows {
         let cell = |column: &str| Some(sheet.cell(row, column)).filter(|cell| !cell.is_empty());
         let number = |column: &str| {
             let parse = |cell: &str| {
-                let number = with_decimal_point(cell)
-                    .parse()
-                    .ok()
+                let number = notation.read(cell).ok().and_then(|number| number.parse().ok())
                     .filter(|number: &f64| number.is_finite() && *number >= 0.0);
                 number.with_context(|| {
                     format!("{name}: line {line}: {column} must be a number, not \"{cell:.40}\"")

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use stowage_datasets::{Arrivals, Format};
+use stowage_ingest::OpenbList;
 use stowage_solver::model::Cluster;
 
 use super::row::{self, Row};
@@ -139,12 +140,11 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn content(path: &Path) -> Content {
     let start = benchmark_files::start_of(path);
-
-    match stowage_ingest::openb_header(start.lines()) {
-        Some(header) if header.contains("num_gpu") => Content::PodList,
-        Some(_) => Content::NodeList,
+    match stowage_ingest::openb_list(&start) {
+        Some(OpenbList::Pods) => Content::PodList,
+        Some(OpenbList::Nodes) => Content::NodeList,
         None if row::is_results(&start) => Content::Results,
-        None if Format::detect(start.as_bytes()).is_some() || has_ending(path, &BENCHMARK_ENDINGS) => {
+        None if Format::of_text(&start).is_some() || has_ending(path, &BENCHMARK_ENDINGS) => {
             Content::Benchmark
         }
         None => Content::Other,
@@ -259,7 +259,7 @@ impl Instance {
     fn arrive(&self, trace: &Cluster, flags: &TraceFlags, seed: u64) -> Result<Option<Cluster>> {
         let (name, arrivals) = match (self.arrivals_file(flags, seed), flags.gpu_demand) {
             (Some(path), _) => {
-                read_text(&path).map(|(name, text)| (name, Arrivals::read(text.as_bytes())))?
+                read_text(&path).map(|(name, text)| (name, text.parse::<Arrivals>()))?
             }
             (None, Some(demand)) => (self.path.display().to_string(), Arrivals::draw(trace, demand, seed)),
             (None, None) => return Ok(None),

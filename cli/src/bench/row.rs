@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use stowage_ingest::{Record, Sheet};
 
-use crate::formats::{Record, Sheet};
 use crate::text::csv_row;
 
 pub(super) const COLUMNS: [&str; 16] = [
@@ -118,18 +118,16 @@ pub(super) fn is_results(start: &str) -> bool {
 pub(super) fn read_csv(name: &str, text: &str) -> Result<Vec<Row>> {
     let sheet =
         Sheet::with_columns(text, &KEY_COLUMNS).with_context(|| format!("{name}: these are not results"))?;
-    let sheet = sheet.context(name.to_owned())?;
     let titles = csv::StringRecord::from(&sheet.titles[..]);
-    let row = |Record { line, cells }: &Record| {
-        let cell = |(cell, title): (&String, &String)| match title == "seconds" || title.ends_with("percent")
-        {
+    let row = |record: Record| {
+        let cell = |(cell, title): (&str, &String)| match title == "seconds" || title.ends_with("percent") {
             true => cell.replace(',', "."),
-            false => cell.clone(),
+            false => cell.to_owned(),
         };
-        let cells: csv::StringRecord = cells.iter().zip(&sheet.titles).map(cell).collect();
-        cells.deserialize(Some(&titles)).with_context(|| format!("{name}: line {line}"))
+        let cells: csv::StringRecord = record.cells().zip(&sheet.titles).map(cell).collect();
+        cells.deserialize(Some(&titles)).with_context(|| format!("line {}", record.line))
     };
-    sheet.rows.iter().map(row).collect()
+    sheet.rows().map(|record| row(record?)).collect::<Result<_>>().context(name.to_owned())
 }
 
 #[cfg(test)]

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use stowage_ingest::{Record, Sheet};
 
-use super::{Record, Sheet, with_decimal_point};
+use super::decimal::{Notation, split_currency};
 use crate::flags::values::millionths;
 
 type Prices = BTreeMap<String, u64>;
@@ -16,11 +17,11 @@ const NAME_TITLES: [&str; 7] =
 pub(crate) fn parse(text: &str) -> Result<Prices> {
     // Some CSV is valid YAML too, with whole rows for keys.
     let is_csv =
-        |map: &BTreeMap<String, String>| map.is_empty() || map.keys().any(|name| name.contains([',', ';']));
+        |map: &BTreeMap<String, String>| map.is_empty() || map.keys().any(|name| name.contains([',', ';', '|']));
     let prices = match read_map(text) {
         Ok(map) if !is_csv(&map) => of_map(map)?,
         Err(error) if looks_like_map(text) => return Err(error),
-        _ => of_sheet(&Sheet::read(text, is_header).unwrap_or_else(|| Sheet::without_header(text))?)?,
+        _ => of_sheet(&Sheet::find(text, is_header).unwrap_or_else(|| Sheet::without_header(text)))?,
     };
     ensure!(!prices.is_empty(), "it has no prices; expected rows of name,price or a map of names to prices");
     Ok(prices)
@@ -36,7 +37,13 @@ fn is_header(titles: &[String]) -> bool {
     let filled = || titles.iter().filter(|title| !title.is_empty());
     filled().count() > 1
         && filled().any(|title| title.contains("price") || title.contains("cost"))
-        && filled().all(|title| millionths(&title.replace(',', ".")).is_err())
+        && filled().all(|title| !is_number(title))
+}
+
+fn is_number(title: &str) -> bool {
+    let cell = title.to_uppercase().replace('_', " ");
+    let number = split_currency(&cell).1;
+    number.starts_with(|first: char| first.is_ascii_digit()) && !number.contains(char::is_alphabetic)
 }
 
 fn read_map(text: &str) -> Result<BTreeMap<String, String>> {
@@ -56,22 +63,24 @@ fn of_map(map: BTreeMap<String, String>) -> Result<Prices> {
 
 fn of_sheet(sheet: &Sheet) -> Result<Prices> {
     let (name_at, price_at) = columns(&sheet.titles)?;
-    let is_title = |row: &&Record| sheet.titles.is_empty() && row.cells.iter().skip(1).all(String::is_empty);
-    let rows = sheet.rows.iter().skip_while(is_title);
-    let width = rows.clone().next().map_or(0, |first| first.cells.len()).max(sheet.titles.len());
-    let has_commas = rows.clone().any(|row| row.cells.get(price_at).is_some_and(|price| price.contains(',')));
-    let mut prices = Prices::new();
-    for Record { line, cells } in rows {
-        if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
+    let rows: Vec<Record> = sheet.rows().collect::<Result<_, _>>()?;
+    let is_title = |row: &&Record| sheet.titles.is_empty() && row.cells().skip(1).all(str::is_empty);
+    let rows = rows.iter().skip_while(is_title);
+    let width = rows.clone().next().map_or(0, Record::width).max(sheet.titles.len());
+    let notation = Notation::of(rows.clone().map(|row| row.cell(price_at)));
+    let (mut prices, mut currency) = (Prices::new(), None);
+    for row @ Record { line, .. } in rows {
+        if row.cells().skip(width).any(|cell| !cell.is_empty()) {
             bail!("line {line}: more cells than the first row has; write prices as 0.96");
         }
-        let [name, price] = [name_at, price_at].map(|at| cells.get(at).map_or("", String::as_str));
+        let (name, price) = (row.cell(name_at), row.cell(price_at));
         ensure!(!name.is_empty(), "line {line}: the name is missing");
-        if has_commas && price.split_once('.').is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3) {
-            bail!("line {line}: `{price}` may be thousands, since other prices have a decimal comma");
+        if let Some(own) = Some(split_currency(price).0).filter(|own| !own.is_empty()) {
+            let first = *currency.get_or_insert(own);
+            ensure!(own == first, "line {line}: this price is in {own}, and an earlier one in {first}");
         }
-        let price =
-            millionths(&with_decimal_point(price)).map_err(|cause| anyhow!("line {line}: {cause}"))?;
+        let price = notation.read(price).and_then(|number| millionths(&number));
+        let price = price.map_err(|cause| anyhow!("line {line}: {cause}"))?;
         if prices.insert(name.to_owned(), price).is_some_and(|earlier| earlier != price) {
             bail!("line {line}: {name} has two prices");
         }
@@ -106,6 +115,8 @@ mod tests {
         let expected = BTreeMap::from([("large".to_owned(), 2_000_000), ("small".to_owned(), 96_000)]);
         for text in [
             "small,0.096\nlarge,2\n",
+            "name|price\nsmall|$0.096\nlarge|$2.00\n",
+            "small|0,096 €\nlarge|2 €\n",
             "# hourly\nPrices: March\nsmall,0.096\nlarge,2\n",
             "InstanceType,Disks,Price\nsmall,none,0.096\nlarge,3.5\" disks,2\n",
             "small: 0.096 # list price, hourly\nlarge:\n  2\n",
@@ -127,6 +138,7 @@ mod tests {
             "a;1\nb;1,200\n",
             "a;0,5\nb;1.200\n",
             "a,1\na,2\n",
+            "a,$1\nb,€2\n",
             "a,1\n,2\n",
             "a,1\nb,0,5\n",
             "a,1\nb,\"2",

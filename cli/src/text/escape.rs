@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-/// What makes a spreadsheet run a cell as a formula.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+use stowage_ingest::FORMULA_STARTS;
 
 /// `text` on one line, with whatever a terminal would act on spelled out.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
@@ -33,7 +32,7 @@ pub(crate) fn csv_row<S: AsRef<str>>(
             cell.trim_start_matches(' ').starts_with(FORMULA_STARTS) && cell.parse::<f64>().is_err();
         let (mark, cell) = (if is_formula { "'" } else { "" }, printable(cell));
         let comma = if at == 0 { "" } else { "," };
-        if cell.contains([',', ';', '"']) {
+        if cell.contains([',', ';', '"']) || cell.starts_with('#') {
             line.extend([comma, "\"", mark, &cell.replace('"', "\"\""), "\""]);
         } else {
             line.extend([comma, mark, &cell]);
@@ -41,11 +40,6 @@ pub(crate) fn csv_row<S: AsRef<str>>(
     }
     line.push('\n');
     out.write_all(line.as_bytes())
-}
-
-/// A cell without the apostrophe that [`csv_row`] may have given it.
-pub(crate) fn csv_text(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
 }
 
 #[cfg(test)]
@@ -62,6 +56,5 @@ mod tests {
         let mut out = Vec::new();
         csv_row(&mut out, ["=1+1", "-2.5", "a,\"b\"", "x;@y", ""]).unwrap();
         assert_eq!(String::from_utf8(out).unwrap(), "'=1+1,-2.5,\"a,\"\"b\"\"\",\"x;@y\",\n");
-        assert_eq!([csv_text("'=1+1"), csv_text("'a")], ["=1+1", "'a"]);
     }
 }

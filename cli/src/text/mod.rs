@@ -4,7 +4,7 @@ mod escape;
 mod page;
 mod units;
 
-pub(crate) use escape::{csv_row, csv_text, printable};
+pub(crate) use escape::{csv_row, printable};
 pub(crate) use page::{Page, Table};
 pub(crate) use units::{Unit, amount, amount_of, count, number, percent, price, unit_of};
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use stowage_ingest::Sheet;
+
 use super::text::{self, quoted};
 use crate::error::Limit;
 use crate::instance::{BinKind, Items};
@@ -11,63 +13,34 @@ use crate::{Error, Instance};
 const NODE: [u64; 2] = [64, 128];
 const COLUMNS: [&str; 5] = ["app_id", "nb_instances", "core", "memory", "inter_aff"];
 
-pub(super) struct Header {
-    line: usize,
-    separator: char,
-    /// Where each of `COLUMNS` is.
-    positions: [usize; 5],
-    width: usize,
-}
-
-/// A title may stand above the header.
-pub(super) fn header(text: &str) -> Option<Header> {
-    text::lines(text).take(4).find_map(|(line, names)| {
-        let separator = ['\t', ';', ',', '|'].into_iter().find(|&separator| names.contains(separator))?;
-        let names = cells(names, separator);
-        let mut positions = [0; 5];
-        for (position, column) in positions.iter_mut().zip(COLUMNS) {
-            *position = names.iter().position(|name| name.eq_ignore_ascii_case(column))?;
-        }
-        Some(Header { line, separator, positions, width: names.len() })
-    })
-}
-
-/// The list of rules holds commas, whether or not it was quoted.
-fn cells(line: &str, separator: char) -> Vec<&str> {
-    let mut in_list = false;
-    let ends_cell = |c: char| {
-        in_list = c == '[' || (in_list && c != ']');
-        c == separator && !in_list
-    };
-    line.split(ends_cell).map(|cell| cell.trim().trim_matches('"').trim()).collect()
+pub(super) fn sheet(text: &str) -> Option<Sheet<'_>> {
+    Sheet::with_columns(text, &COLUMNS)
 }
 
 pub(super) fn read(text: &str) -> Result<Instance, Error> {
-    let header = header(text).ok_or_else(|| Error::new("the header is missing"))?;
+    let sheet = sheet(text).ok_or_else(|| Error::new("the header is missing"))?;
     let (mut items, mut rules, mut positions) = (Vec::new(), Vec::new(), HashMap::new());
     let mut total = 0;
-    for (line, row) in text::lines(text).skip_while(|&(line, _)| line <= header.line) {
-        let cells = cells(row, header.separator);
-        if cells.iter().all(|cell| cell.is_empty()) {
-            continue;
-        }
-        if header.positions.iter().any(|&position| position >= cells.len()) {
-            let cause = format!("the row has {} of the header's {} columns", cells.len(), header.width);
+    for row in sheet.rows() {
+        let row = row?;
+        let line = row.line;
+        if COLUMNS.iter().any(|column| sheet.position(column) >= Some(row.width())) {
+            let cause = format!("the row has {} of the header's {} columns", row.width(), sheet.titles.len());
             return Err(Error::at(line, cause));
         }
-        let number = |column: usize| text::unsigned(line, cells[header.positions[column]], COLUMNS[column]);
+        let number = |column: usize| text::unsigned(line, sheet.cell(&row, COLUMNS[column]), COLUMNS[column]);
         let (id, count) = (number(0)?, Limit::ITEMS.check_at(line, number(1)?)?);
         if positions.insert(id, items.len()).is_some() {
             return Err(Error::at(line, format!("application {id} is listed twice")));
         }
         total = Limit::ITEMS.check_at(line, (total + count.max(1)) as u64)?;
-        let pairs = pairs(line, cells[header.positions[4]])?;
+        let pairs = pairs(line, sheet.cell(&row, COLUMNS[4]))?;
         rules.extend(pairs.into_iter().map(|(other, most)| (line, items.len(), other, most)));
         Limit::RULES.check_at(line, rules.len() as u64)?;
         items.push(Items::new(vec![number(2)?, number(3)?], count));
     }
     if items.is_empty() {
-        return Err(Error::at(header.line, "no application follows the header"));
+        return Err(Error::at(sheet.header_line(), "no application follows the header"));
     }
     for (line, at, other, most) in rules {
         let unknown = || Error::at(line, format!("application {other} is not listed; is the file cut off?"));

@@ -35,10 +35,11 @@ impl fmt::Display for Format {
 impl Format {
     /// The format of a file that starts with these bytes, if it is a benchmark. A few KiB are enough.
     pub fn detect(start: &[u8]) -> Option<Self> {
-        Self::of_text(&text::decode(&start[..start.len().min(16 << 10)]))
+        Self::of_text(&stowage_ingest::decode_start(start))
     }
 
-    fn of_text(text: &str) -> Option<Self> {
+    /// As [`Format::detect`], for text that is decoded already.
+    pub fn of_text(text: &str) -> Option<Self> {
         let is_number = |word: &str| text::integer(word).is_some();
         // How many numbers each of the first lines holds, if it holds nothing else.
         let widths: Vec<Option<usize>> = text::lines(text)
@@ -48,7 +49,7 @@ impl Format {
         let first = text::lines(text).next()?.1;
         let first_number = text::words(first).next().and_then(text::integer);
         match widths[..] {
-            _ if anti_affinity::header(text).is_some() => Some(Self::AntiAffinity),
+            _ if anti_affinity::sheet(text).is_some() => Some(Self::AntiAffinity),
             [None, Some(1), Some(1), Some(1), Some(1)] | [None, Some(2), Some(2), Some(2), Some(1)] => {
                 Some(Self::Vmp)
             }
@@ -63,19 +64,18 @@ impl Format {
     }
 }
 
-pub(crate) fn read(bytes: &[u8]) -> Result<Instance, Error> {
-    let text = text::decode(bytes);
-    if text::lines(&text).next().is_none() {
+pub(crate) fn read(text: &str) -> Result<Instance, Error> {
+    if text::lines(text).next().is_none() {
         return Err(Error::new("the file is empty"));
     }
-    let format = Format::of_text(&text)
+    let format = Format::of_text(text)
         .ok_or_else(|| Error::new("this is not a .vbp, BPPLIB, VMP or Alibaba anti-affinity file"))?;
     // The two formats of bare numbers allow any line breaks, so the layout is only a first guess.
     let read = match format {
-        Format::Vbp => numeric::vbp(&text).or_else(|error| numeric::flowed_bpplib(&text).ok_or(error)),
-        Format::Bpplib => numeric::bpplib(&text).or_else(|error| numeric::vbp(&text).or(Err(error))),
-        Format::Vmp => numeric::vmp(&text),
-        Format::AntiAffinity => anti_affinity::read(&text),
+        Format::Vbp => numeric::vbp(text).or_else(|error| numeric::flowed_bpplib(text).ok_or(error)),
+        Format::Bpplib => numeric::bpplib(text).or_else(|error| numeric::vbp(text).or(Err(error))),
+        Format::Vmp => numeric::vmp(text),
+        Format::AntiAffinity => anti_affinity::read(text),
     };
     read.map_err(|error| Error { cause: format!("{} (read as {format})", error.cause), ..error })
 }

@@ -1,33 +1,13 @@
-//! From bytes as people save them to lines and whole numbers.
-
-use std::borrow::Cow;
+//! From text to lines and whole numbers.
 
 use stowage_solver::model::Amounts;
 
 use crate::Error;
 use crate::error::Limit;
 
-/// Decodes UTF-8 or UTF-16, with or without a byte order mark, and ends every line with `\n`.
-pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        Cow::Owned(String::from_utf16_lossy(&units))
-    };
-    let text = match bytes {
-        [0xEF, 0xBB, 0xBF, rest @ ..] => String::from_utf8_lossy(rest),
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes),
-    };
-    if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")) } else { text }
-}
-
 /// The lines that hold something other than a `#` comment, with their numbers.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
-    // DOS editors end a file with Ctrl-Z.
-    let numbered = (1..).zip(text.trim_end().trim_end_matches('\x1a').lines());
+    let numbered = (1..).zip(text.lines());
     let uncommented = numbered.map(|(at, line)| (at, line.split_once('#').map_or(line, |parts| parts.0)));
     uncommented.filter(|(_, line)| words(line).next().is_some())
 }

@@ -45,10 +45,18 @@ impl Items {
 
 const GROUP_LABEL: &str = "app";
 
+impl std::str::FromStr for Instance {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        crate::formats::read(text)
+    }
+}
+
 impl Instance {
     /// Reads a file in any [`Format`].
     pub fn read(bytes: &[u8]) -> Result<Self, Error> {
-        crate::formats::read(bytes)
+        stowage_ingest::decode_text("", bytes)?.parse()
     }
 
     pub(crate) fn with_unlimited_bins(capacity: Vec<u64>, items: Vec<Items>) -> Self {

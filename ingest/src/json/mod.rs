@@ -1,14 +1,15 @@
 //! A JSON reader built for dumps that are mostly indentation and fields we do not need.
 //!
-//! `tape` indexes one object, or `likeness` does from the one before it. `value` reads it and `keep`
-//! slims it. `scan` finds the objects in a text, and `stream` does that on every core without
-//! holding the text whole.
+//! `tape` indexes one object, or `likeness` does from the one before it. `value` reads it, `typed`
+//! hands it to serde, and `keep` slims it. `scan` finds the objects in a text, and `stream` does that on
+//! every core without holding the text whole.
 
 mod keep;
 mod likeness;
 mod scan;
 mod stream;
 mod tape;
+mod typed;
 mod value;
 
 pub(crate) use keep::{Keep, keep};

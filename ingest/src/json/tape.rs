@@ -26,11 +26,15 @@ pub(super) enum Stop {
 
 /// Replaces `tokens` with those of the value at `start`, and returns where it ends.
 pub(super) fn index(text: &[u8], start: usize, tokens: &mut Vec<Token>) -> Result<usize, Stop> {
+    index_up_to(limits::OBJECT_VALUES, text, start, tokens)
+}
+
+pub(super) fn index_up_to(most: usize, text: &[u8], start: usize, tokens: &mut Vec<Token>) -> Result<usize, Stop> {
     tokens.clear();
     if text.len() >= NO_PARENT as usize {
         return Err(past_limit(start, "a text is limited to 4 GiB".into()));
     }
-    dispatch!(Level::new(), simd => Indexer { simd, text }.value(start, tokens))
+    dispatch!(Level::new(), simd => Indexer { simd, text }.value(start, tokens, most))
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +45,7 @@ pub(super) struct Indexer<'a, S> {
 
 impl<S: Simd> Indexer<'_, S> {
     #[inline(always)]
-    fn value(self, start: usize, tokens: &mut Vec<Token>) -> Result<usize, Stop> {
+    fn value(self, start: usize, tokens: &mut Vec<Token>, most: usize) -> Result<usize, Stop> {
         let token =
             |start: usize, end: usize, next: u32| Token { start: start as u32, end: end as u32, next };
         let (mut open, mut depth, mut in_mapping) = (NO_PARENT, 0, false);
@@ -88,8 +92,8 @@ impl<S: Simd> Indexer<'_, S> {
                 in_mapping = self.text[tokens[open as usize].start as usize] == b'{';
                 (at, byte) = self.skip_space(at + 1)?;
             }
-            if tokens.len() > limits::OBJECT_VALUES {
-                let message = format!("one object is limited to {} keys and values", limits::OBJECT_VALUES);
+            if tokens.len() > most {
+                let message = format!("one object is limited to {most} keys and values");
                 return Err(past_limit(start, message));
             }
             (at, byte) = self.skip_space(at + 1)?;

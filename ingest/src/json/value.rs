@@ -54,6 +54,21 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// Reads the lists and mappings that follow each other in a text.
+    pub(crate) fn each(text: &'a [u8], most_values: usize) -> impl Iterator<Item = Result<Self, Problem>> {
+        let mut rest = text;
+        std::iter::from_fn(move || {
+            let start = text.len() - Some(rest.trim_ascii_start()).filter(|rest| !rest.is_empty())?.len();
+            let mut tokens = Vec::new();
+            let end = tape::index_up_to(most_values, text, start, &mut tokens);
+            rest = end.as_ref().map_or(&[], |&end| &text[end..]);
+            Some(end.map(|_| Self::new(text, tokens)).map_err(|stop| match stop {
+                Stop::CutOff => Problem::invalid(text.len(), "the file is cut off"),
+                Stop::Wrong(problem) => problem,
+            }))
+        })
+    }
+
     pub(crate) fn root(&self) -> Value<'_> {
         Value { document: self, at: 0, present: true }
     }
@@ -119,6 +134,11 @@ impl<'a> Value<'a> {
         self.at as usize..self.token().next as usize
     }
 
+    /// Where in the text it starts.
+    pub(crate) fn offset(self) -> usize {
+        self.token().start as usize
+    }
+
     /// The JSON as written.
     #[inline]
     pub(crate) fn raw(self) -> &'a [u8] {
@@ -174,7 +194,7 @@ impl<'a> Value<'a> {
     pub(crate) fn fail_as(self, kind: ErrorKind, message: &str) {
         self.document.problem.get_or_init(|| Problem {
             kind,
-            offset: self.token().start as usize,
+            offset: self.offset(),
             message: format!("{}{message}", self.document.describe(self.at)),
         });
     }

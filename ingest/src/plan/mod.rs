@@ -6,9 +6,9 @@
 mod added;
 mod document;
 mod draft;
-mod lenient;
 mod read;
 mod resolve;
+mod rows;
 mod settings;
 mod write;
 
@@ -17,6 +17,7 @@ pub use document::{Binding, Bounds, Document, Eviction, Move, Summary, Unplaced,
 pub use draft::Draft;
 pub use read::ParseError;
 pub use resolve::{Mismatch, Resolved, Stale};
+pub use rows::CSV_COLUMNS;
 pub use settings::Settings;
 
 const API_VERSION: &str = "stowage/v1";

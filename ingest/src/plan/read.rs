@@ -3,40 +3,46 @@
 use serde::Deserialize;
 use stowage_solver::model::Text;
 
-use super::document::{namespace, null_as_default};
+use super::document::namespace;
 use super::{
-    API_VERSION, AddedNode, Binding, Document, Eviction, KIND, Move, Settings, Summary, Unplaced, Warning,
-    lenient,
+    API_VERSION, AddedNode, Binding, Document, Eviction, KIND, Move, Settings, Summary, Unplaced, Warning, rows,
 };
+use crate::error::Problem;
+use crate::json::{self, Place, Value};
+use crate::{Error, Sheet, limits, source, yaml};
+
+const NO_STEPS: &str = "this is not a plan: it has neither bindings nor moves";
 
 /// Why some text is not a plan, with the line and column where there is one.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ParseError(String);
 
-/// A plan, or a List of v1 Bindings.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "a plan")]
+#[serde(rename_all = "camelCase")]
 struct Written {
-    api_version: Option<String>,
-    kind: Option<String>,
     summary: Option<Summary>,
-    settings: Option<Settings>,
-    #[serde(default, deserialize_with = "null_as_default")]
+    #[serde(default)]
+    settings: Settings,
+    #[serde(default)]
     added_nodes: Vec<AddedNode>,
-    evictions: Option<Vec<Eviction>>,
-    moves: Option<Vec<Move>>,
-    bindings: Option<Vec<Binding>>,
-    #[serde(default, deserialize_with = "null_as_default")]
+    #[serde(default)]
+    evictions: Vec<Eviction>,
+    #[serde(default)]
+    moves: Vec<Move>,
+    #[serde(default)]
+    bindings: Vec<Binding>,
+    #[serde(default)]
     unplaced: Vec<Unplaced>,
-    warnings: Option<Vec<Warning>>,
-    items: Option<Vec<Item>>,
+    #[serde(default)]
+    warnings: Vec<Warning>,
 }
 
+/// A v1 Binding.
 #[derive(Deserialize)]
 struct Item {
-    metadata: Option<Reference>,
-    target: Option<Reference>,
+    metadata: Reference,
+    target: Reference,
 }
 
 #[derive(Deserialize)]
@@ -49,88 +55,102 @@ struct Reference {
 }
 
 impl Document {
-    /// Reads JSON or YAML. Only `bindings` or `moves` need be there; a List of Bindings also does.
+    /// Reads JSON, YAML or CSV. Only `bindings` or `moves` need be there; bare steps and v1 Bindings also do.
     pub fn parse(text: &str) -> Result<Self, ParseError> {
-        let text = text.trim_start_matches('\u{feff}');
-        let written = match text.trim_start().bytes().next() {
-            None => Err("the file is empty".to_owned()),
-            // Flow-style YAML starts as JSON does. JSON's error is the likelier one to help.
-            Some(b'{') => serde_json::from_str(text).or_else(|error| match error.classify() {
-                serde_json::error::Category::Eof => Err(error.to_string()),
-                _ => from_yaml(text).map_err(|_| error.to_string()),
-            }),
-            Some(_) => from_yaml(text),
-        };
-        // YAML that is cut off is mostly still YAML, but our own always ends with its warnings.
-        let is_ours =
-            |plan: &Written| plan.kind.is_some() && plan.summary.is_some() && plan.settings.is_some();
-        if written.as_ref().is_ok_and(is_ours)
-            && !text.trim_start().starts_with('{')
-            && !text.contains("warnings")
-        {
-            let line = text.lines().count();
-            return Err(ParseError(format!("line {line}: the plan is cut off: `warnings` should end it")));
-        }
-        let second_try =
-            |cause| lenient::parse(text).and_then(|plan: Written| plan.into_document().ok()).ok_or(cause);
-        written.and_then(Written::into_document).or_else(second_try).map_err(ParseError)
+        read(text.trim_start_matches('\u{feff}')).map_err(|error| ParseError(error.to_string()))
     }
 }
 
-fn from_yaml(text: &str) -> Result<Written, String> {
-    let room = text.len().saturating_mul(4).max(1 << 20);
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_events: room, max_nodes: room, max_total_scalar_bytes: room },
-    };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| match error.to_string() {
-        // The parser's own words here name its functions.
-        cause if cause.starts_with("multiple YAML documents") => {
-            "this is not a plan: it has several documents".into()
-        }
-        cause if cause.contains("budget breached") => {
-            "this is not a plan: it is nested or aliased too deeply".into()
-        }
-        cause => format!("this cannot be read as a plan: {cause}"),
+fn read(text: &str) -> Result<Document, Error> {
+    if source::is_json(text) {
+        let json = text.as_bytes();
+        return read_json(json, false).map_err(|problem| Place::default().error("", json, problem));
+    }
+    if let Some(sheet) = Sheet::with_columns(text, &["pod", "node"]) {
+        return rows::read(&sheet);
+    }
+    let json = yaml::to_json("", text, 0)?;
+    read_json(&json, true).map_err(|problem| {
+        let line = Place::end_of(&json[..problem.offset.min(json.len())]).line + 1;
+        problem.in_file("").at(line, 0)
     })
 }
 
-impl Written {
-    fn into_document(self) -> Result<Document, String> {
-        let version = self.api_version.as_deref().unwrap_or(API_VERSION);
-        if version.starts_with("stowage/") && version != API_VERSION {
-            return Err(format!("the plan is {version}, and this release reads {API_VERSION}"));
+fn read_json(json: &[u8], was_yaml: bool) -> Result<Document, Problem> {
+    let mut documents = json::Document::each(json, limits::PLAN_VALUES).peekable();
+    if documents.peek().is_none() {
+        return Err(Problem::invalid(0, "this is not a plan: it is empty, or plain text"));
+    }
+    let (mut plan, mut is_first) = (Document::default(), true);
+    while let Some(document) = documents.next().transpose()? {
+        let root = document.root();
+        if is_step(root) {
+            add_step(root, &mut plan);
+        } else if !is_first || documents.peek().is_some() {
+            documents.next().transpose()?;
+            let message = "this is not a plan: it has several documents that are not steps";
+            return Err(Problem::invalid(root.offset(), message));
+        } else if root.is_list() || (root.peek("items").is_list() && !has_steps(root)) {
+            root.peek("items").or(root).items().for_each(|step| add_step(step, &mut plan));
+        } else if let Some(whole) = read_whole(root, was_yaml, json.len())? {
+            plan = whole;
         }
-        let not_a_plan = || "this is not a plan: it has neither bindings nor moves".to_owned();
-        let has_steps = self.bindings.is_some() || self.moves.is_some() || self.evictions.is_some();
-        let bindings = match self.items {
-            _ if has_steps => self.bindings.unwrap_or_default(),
-            Some(items) => {
-                items.into_iter().map(Item::into_binding).collect::<Option<_>>().ok_or_else(not_a_plan)?
-            }
-            None if self.kind.as_deref() == Some(KIND) => {
-                return Err("the plan has neither bindings nor moves; it may be cut off".to_owned());
-            }
-            None => return Err(not_a_plan()),
-        };
-        Ok(Document {
-            summary: self.summary,
-            settings: self.settings.unwrap_or_default(),
-            added_nodes: self.added_nodes,
-            evictions: self.evictions.unwrap_or_default(),
-            moves: self.moves.unwrap_or_default(),
-            bindings,
-            unplaced: self.unplaced,
-            warnings: self.warnings.unwrap_or_default(),
-            ..Document::default()
-        })
+        document.check()?;
+        is_first = false;
+    }
+    Ok(plan)
+}
+
+fn is_step(value: Value) -> bool {
+    ["target", "node", "to"].iter().any(|key| value.peek(key).is_set()) && !has_steps(value)
+}
+
+fn has_steps(value: Value) -> bool {
+    ["bindings", "moves", "evictions"].iter().any(|key| value.peek(key).is_set())
+}
+
+fn add_step(step: Value, plan: &mut Document) {
+    if step.peek("target").is_set() {
+        plan.bindings.extend(step.typed().map(Item::into_binding));
+    } else if step.peek("to").is_set() {
+        plan.moves.extend(step.typed());
+    } else if step.peek("node").is_set() {
+        plan.bindings.extend(step.typed());
+    } else {
+        step.fail("this is not a plan: expected a binding or a move");
+    }
+}
+
+fn read_whole(root: Value, was_yaml: bool, end: usize) -> Result<Option<Document>, Problem> {
+    let version = root.peek("apiVersion").lossy();
+    if version.starts_with("stowage/") && version != API_VERSION {
+        let message = format!("the plan is {version}, and this release reads {API_VERSION}");
+        return Err(Problem::invalid(root.peek("apiVersion").offset(), message));
+    }
+    let is_ours = root.peek("kind").lossy() == KIND;
+    // YAML that is cut off is mostly still YAML, but our own always has its warnings after the steps.
+    let has = |key| root.peek(key).is_set();
+    if was_yaml && is_ours && has("summary") && has("settings") && !has("warnings") {
+        return Err(Problem::invalid(end, "the plan is cut off: `warnings` should follow the steps"));
+    }
+    if !has_steps(root) {
+        let message = if is_ours { "the plan has neither bindings nor moves; it may be cut off" } else { NO_STEPS };
+        return Err(Problem::invalid(root.offset(), message));
+    }
+    Ok(root.typed().map(Written::into_document))
+}
+
+impl Written {
+    fn into_document(self) -> Document {
+        let Self { summary, settings, added_nodes, evictions, moves, bindings, unplaced, warnings } = self;
+        Document { summary, settings, added_nodes, evictions, moves, bindings, unplaced, warnings, ..Document::default() }
     }
 }
 
 impl Item {
-    fn into_binding(self) -> Option<Binding> {
-        let (pod, node) = (self.metadata?, self.target?);
+    fn into_binding(self) -> Binding {
+        let Self { metadata: pod, target: node } = self;
         let namespace = if pod.namespace.is_empty() { "default".into() } else { pod.namespace };
-        Some(Binding { namespace, pod: pod.name, uid: pod.uid, node: node.name, ..Binding::default() })
+        Binding { namespace, pod: pod.name, uid: pod.uid, node: node.name, ..Binding::default() }
     }
 }

@@ -48,6 +48,11 @@ pub(crate) fn is_chatter(line: &[u8]) -> bool {
     klog || is_failure(line) || REMARKS.iter().any(|start| plain(line).starts_with(start.as_bytes()))
 }
 
+/// Chatter that tells of no failure.
+pub(crate) fn is_remark(line: &[u8]) -> bool {
+    is_chatter(line) && !is_failure(line)
+}
+
 /// Whether the line is not data. If it says that a command failed, the batch gets a warning.
 pub(crate) fn skip(line: &[u8], batch: &mut Batch) -> bool {
     if is_failure(line) {

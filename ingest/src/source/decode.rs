@@ -1,19 +1,15 @@
 //! Turns stored bytes into UTF-8: compression, UTF-16 and byte order marks.
 
 use std::cell::Cell;
-
 use std::io::{self, Cursor, Read};
-
 use std::rc::Rc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::error::Problem;
-use crate::json::Place;
 use crate::{Error, ErrorKind, limits};
 
 /// Enough to tell every format by.
-const HEAD_BYTES: u64 = 16 << 10;
+pub(super) const HEAD_BYTES: u64 = 16 << 10;
 
 /// A decoded input whose first bytes have been read.
 pub(super) struct Input<'a> {
@@ -32,22 +28,23 @@ impl<'a> Input<'a> {
             Ok(())
         }));
         for _ in 0..=limits::WRAPPERS {
-            let mut head = Vec::new();
-            (&mut rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::io(file, &error))?;
-            let input = Self { head, rest, expected_bytes: 0 };
+            let input = Self::start(file, rest)?;
             rest = match input.head[..] {
                 [0x1f, 0x8b, ..] => limited(flate2::read::MultiGzDecoder::new(input.stream()), &stored),
                 [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => limited(
                     zstd::Decoder::new(input.stream()).map_err(|error| Error::io(file, &error))?,
                     &stored,
                 ),
-                [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0xef, 0xbb, 0xbf, ..] => Box::new(
-                    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input.stream()),
-                ),
-                _ => return Ok(input),
+                _ => return Self::start(file, Box::new(utf8(input.stream()))),
             };
         }
         Err(too_many_wrappers(file))
+    }
+
+    fn start(file: &str, mut rest: Box<dyn Read + 'a>) -> Result<Self, Error> {
+        let mut head = Vec::new();
+        (&mut rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::io(file, &error))?;
+        Ok(Self { head, rest, expected_bytes: 0 })
     }
 
     pub(super) fn stream(self) -> impl Read + 'a {
@@ -65,6 +62,27 @@ impl<'a> Input<'a> {
         }
         Ok(bytes)
     }
+
+    pub(super) fn into_text(self, file: &str) -> Result<String, Error> {
+        self.into_bytes(file).map(|bytes| text(&bytes))
+    }
+}
+
+/// Follows a byte order mark, and passes on whatever has none.
+fn utf8(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// With `\n` after every line. Bytes of another encoding are harmless in a comment, a log or a title row.
+pub(super) fn text(bytes: &[u8]) -> String {
+    let mut text = String::from_utf8_lossy(bytes).into_owned();
+    // Files that were joined keep their byte order marks.
+    for line_end in ["\r\n", "\r", "\n\u{feff}"] {
+        if memchr::memmem::find(text.as_bytes(), line_end.as_bytes()).is_some() {
+            text = text.replace(line_end, "\n");
+        }
+    }
+    text
 }
 
 pub(super) fn too_many_wrappers(file: &str) -> Error {
@@ -102,12 +120,4 @@ impl<R: Read, F: FnMut(usize) -> io::Result<()>> Read for Metered<R, F> {
         let bytes = self.inner.read(buffer)?;
         (self.tell)(bytes).map(|()| bytes)
     }
-}
-
-pub(super) fn utf8(file: &str, bytes: Vec<u8>) -> Result<String, Error> {
-    String::from_utf8(bytes).map_err(|error| {
-        let problem =
-            Problem::invalid(error.utf8_error().valid_up_to(), "the text is not UTF-8; save it as that");
-        Place::default().error(file, error.as_bytes(), problem)
-    })
 }

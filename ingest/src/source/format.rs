@@ -1,6 +1,6 @@
 //! Tells an input's format from its first bytes.
 
-use super::chatter;
+use super::{chatter, decode};
 use crate::{snapshot, table};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,11 +29,11 @@ impl Format {
         if [&b"PK\x03\x04"[..], b"BZh", b"\xfd7zXZ"].iter().any(|magic| head.starts_with(magic)) {
             return Self::Unknown("unpack it first; of archives, tar, gzip and zstd are read");
         }
-        let text = String::from_utf8_lossy(head);
+        let text = decode::text(head);
         let is_data = |line: &&str| {
             !line.trim().is_empty() && !line.starts_with('#') && !chatter::is_chatter(line.as_bytes())
         };
-        let lines = text.split(['\r', '\n']).filter(is_data);
+        let lines = text.lines().filter(is_data);
         let Some(first) = lines.clone().next() else { return Self::Yaml };
         let mut marks =
             lines.clone().flat_map(str::chars).filter(|c| !c.is_whitespace()).skip_while(|&c| c == '[');
@@ -45,7 +45,7 @@ impl Format {
             Self::Json
         } else if table::is_top(first) {
             Self::Top
-        } else if table::openb_header(lines.clone()).is_some() {
+        } else if table::openb_list(&text).is_some() {
             Self::Openb
         } else if first.starts_with("NAME ")
             || first.starts_with("NAMESPACE ")
@@ -60,6 +60,11 @@ impl Format {
             Self::Unknown(EXPECTED)
         }
     }
+}
+
+/// Tells JSON from YAML.
+pub(crate) fn is_json(text: &str) -> bool {
+    Format::of(&text.as_bytes()[..text.len().min(decode::HEAD_BYTES as usize)]) == Format::Json
 }
 
 fn looks_like_yaml(line: &str) -> bool {

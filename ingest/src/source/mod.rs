@@ -14,6 +14,7 @@ use crate::error::quoted;
 use crate::kube::{Batch, Context};
 use crate::{Error, ErrorKind, json, limits, snapshot, table, yaml};
 use decode::{Input, Metered};
+pub(crate) use format::is_json;
 use format::Format;
 use members::{read_archive, read_folder};
 pub use single::{decode_start, decode_text, read_text};
@@ -74,25 +75,13 @@ fn unknown(name: &str, advice: &str) -> Error {
 
 fn read_input(name: &str, input: Input, context: &mut Context, depth: usize) -> Result<Batch, Error> {
     context.file = name.into();
-    // Bytes of another encoding are harmless in a comment, a log or a title row.
-    let text = |input: Input| {
-        let mut bytes = input.into_bytes(name)?;
-        if memchr::memchr(b'\n', &bytes).is_none() {
-            bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-        }
-        let text = String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-        // Files that were joined keep their byte order marks.
-        let has_marks = memchr::memmem::find(text.as_bytes(), "\u{feff}".as_bytes()).is_some();
-        Ok(if has_marks { text.replace("\n\u{feff}", "\n") } else { text })
-    };
-    let rows = |input| text(input).and_then(|text| refuse_zeros(name, &text).map(|()| text));
+    let rows = |input: Input| input.into_text(name).and_then(|text| without_zeros(name, text));
     match Format::of(&input.head) {
         Format::Snapshot => snapshot::read(name, &mut input.stream(), context),
         Format::Tar if depth == limits::WRAPPERS => Err(decode::too_many_wrappers(name)),
         Format::Tar => read_archive(name, &mut input.stream(), context, depth + 1),
         Format::Json => json::read_stream(name, &mut input.stream(), context),
-        Format::Yaml => yaml::read(name, &text(input)?, context),
+        Format::Yaml => yaml::read(name, &input.into_text(name)?, context),
         Format::Top => table::read_top(name, &rows(input)?, context),
         Format::Openb => table::read_openb(name, &rows(input)?, context),
         Format::Unknown(advice) => Err(unknown(name, advice)),
@@ -100,8 +89,9 @@ fn read_input(name: &str, input: Input, context: &mut Context, depth: usize) -> 
 }
 
 /// A crash can leave the end of a file filled with zeros.
-fn refuse_zeros(name: &str, text: &str) -> Result<(), Error> {
-    let Some(at) = memchr::memchr(0, text.as_bytes()) else { return Ok(()) };
+fn without_zeros(name: &str, text: String) -> Result<String, Error> {
+    let Some(at) = memchr::memchr(0, text.as_bytes()) else { return Ok(text) };
     let line = memchr::memchr_iter(b'\n', &text.as_bytes()[..at]).count() + 1;
-    Err(Error::invalid(name, "the file is corrupt or binary: it holds a zero byte").at(line, 0))
+    let cause = "it holds a zero byte, so it is corrupt, binary, or UTF-16 without a byte order mark";
+    Err(Error::invalid(name, cause).at(line, 0))
 }

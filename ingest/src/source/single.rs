@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::chatter;
-use super::decode::{Input, utf8};
+use super::decode::{Input, text};
 use super::format::Format;
 use super::members::is_hidden;
 use crate::Error;
@@ -17,8 +17,7 @@ pub fn decode_text(name: &str, input: impl Read) -> Result<String, Error> {
     if Format::of(bytes.get(..512).unwrap_or_default()) == Format::Tar {
         bytes = only_member(name, &bytes)?;
     }
-    let text = without_remarks(utf8(name, bytes)?);
-    super::refuse_zeros(name, &text)?;
+    let text = super::without_zeros(name, without_remarks(text(&bytes)))?;
     if text.trim().is_empty() { Err(Error::invalid(name, "the file is empty")) } else { Ok(text) }
 }
 
@@ -39,7 +38,7 @@ pub fn decode_start(input: impl Read) -> String {
         let _ = files(&mut archive).map(|mut files| files.next()?.ok()?.read_to_end(&mut start).ok());
         head = start;
     }
-    without_remarks(String::from_utf8_lossy(&head).into_owned())
+    without_remarks(text(&head))
 }
 
 fn files<'a, 'b>(
@@ -64,11 +63,12 @@ fn only_member(name: &str, archive: &[u8]) -> Result<Vec<u8>, Error> {
 
 fn without_remarks(mut text: String) -> String {
     let is_remark =
-        |line: &&str| chatter::is_chatter(line.as_bytes()) && !chatter::is_failure(line.as_bytes());
+        |line: &&str| chatter::is_remark(line.as_bytes());
     let remarks = text.split_inclusive('\n').take_while(is_remark);
     let (lines, bytes) = remarks.fold((0, 0), |(lines, bytes), line| (lines + 1, bytes + line.len()));
     text.replace_range(..bytes, &"\n".repeat(lines));
-    // What was copied from Markdown ends with a fence too.
-    text.truncate(text.trim_end().strip_suffix("```").map_or(text.len(), str::len));
+    // What was copied from Markdown ends with a fence too, and DOS editors end a file with Ctrl-Z.
+    let content = ["```", "\x1a"].iter().find_map(|end| text.trim_end().strip_suffix(end));
+    text.truncate(content.map_or(text.len(), str::len));
     text
 }

@@ -1,8 +1,10 @@
 //! Inputs that are rows of text. Each row is read as the Kubernetes object that it stands for.
 
 mod openb;
+mod sheet;
 mod top;
 
-pub use openb::header as openb_header;
 pub(crate) use openb::read as read_openb;
+pub use openb::{OpenbList, list as openb_list};
+pub use sheet::{FORMULA_STARTS, Record, Sheet};
 pub(crate) use top::{is_top, read as read_top};

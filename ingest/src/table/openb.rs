@@ -1,58 +1,43 @@
 //! The node and pod lists of the openb GPU trace.
 
-use csv::{ReaderBuilder, StringRecord, Trim};
 use serde_json::{Value, json};
 
+use super::{Record, Sheet};
 use crate::Error;
 use crate::error::quoted;
 use crate::keys::OPENB_COUNT;
 use crate::kube::cards::{OPENB_MILLI, OPENB_MODEL};
 use crate::kube::{Batch, Context};
-use crate::source::chatter;
 
-/// How many lines may stand above the header.
-const TITLE_ROWS: usize = 10;
 /// What the trace's own simulator gives each node.
 const POD_SLOTS: u32 = 1001;
 
-fn column_name(cell: &str) -> String {
-    cell.trim().to_lowercase().replace([' ', '-'], "_")
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpenbList {
+    Nodes,
+    Pods,
 }
 
-/// The header of a node or pod list that starts with these lines, in lower case and with `_` between words.
-pub fn header<'a>(lines: impl Iterator<Item = &'a str>) -> Option<String> {
-    lines.take(TITLE_ROWS).find(|line| is_header(line)).map(column_name)
+/// Which list a text that starts so is.
+pub fn list(start: &str) -> Option<OpenbList> {
+    sheet(start).map(|(_, list)| list)
 }
 
-fn is_header(line: &str) -> bool {
-    let line = column_name(line);
-    line.contains("cpu_milli") && line.contains("memory_mib") && !line.contains([':', '{'])
+fn sheet(text: &str) -> Option<(Sheet<'_>, OpenbList)> {
+    let sheet = Sheet::with_columns(text, &["cpu_milli", "memory_mib"])?;
+    let lists_nodes = sheet.position("sn").or(sheet.position("gpu")).is_some();
+    Some((sheet, if lists_nodes { OpenbList::Nodes } else { OpenbList::Pods }))
 }
 
 pub(crate) fn read(file: &str, text: &str, context: &mut Context) -> Result<Batch, Error> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let titles: Vec<_> = text.split_inclusive('\n').take_while(|line| !is_header(line)).collect();
-    let table = &text[titles.iter().map(|line| line.len()).sum()..];
-    let header = table.lines().next().unwrap_or_default();
-    let delimiter = b";\t|,".iter().copied().max_by_key(|&d| header.bytes().filter(|&b| b == d).count());
-    let mut reader = ReaderBuilder::new();
-    reader.delimiter(delimiter.unwrap_or(b',')).flexible(true).trim(Trim::All).comment(Some(b'#'));
-    let mut reader = reader.from_reader(table.as_bytes());
-    let failed = |error: csv::Error| Error::invalid(file, error.to_string());
-    let header = reader.headers().map_err(failed)?.clone();
-    let columns: Vec<_> = header.iter().map(column_name).collect();
-    let lists_nodes = columns.iter().any(|name| name == "sn" || name == "gpu");
+    let (sheet, list) = sheet(text).ok_or_else(|| Error::invalid(file, "the header is missing"))?;
+    let lists_nodes = list == OpenbList::Nodes;
     let (mut batch, mut names) = (Batch::default(), rustc_hash::FxHashSet::default());
-    for record in reader.records() {
-        let record = record.map_err(failed)?;
-        let is_remark =
-            |cell: &str| cell == "Total" || cell == "TOTAL" || chatter::is_chatter(cell.as_bytes());
-        if record == header || record.iter().find(|cell| !cell.is_empty()).is_none_or(is_remark) {
-            continue;
-        }
-        let line = titles.len() + record.position().map_or(0, |position| position.line() as usize);
+    for record in sheet.rows() {
+        let record = record.map_err(|error| error.in_file(file))?;
+        let line = record.line;
         let refuse = |message| Error::invalid(file, message).at(line, 0);
-        let row = Row { columns: &columns, record: &record };
+        let row = Row { sheet: &sheet, record: &record };
         row.check_width(lists_nodes).map_err(refuse)?;
         let object = if lists_nodes { row.node() } else { row.pod() }.map_err(refuse)?;
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
@@ -74,17 +59,17 @@ fn scientific(cell: &str) -> Option<u64> {
 }
 
 struct Row<'a> {
-    columns: &'a [String],
-    record: &'a StringRecord,
+    sheet: &'a Sheet<'a>,
+    record: &'a Record,
 }
 
 impl Row<'_> {
     /// Spreadsheets drop empty cells at the end of a row, but of a node only the model can be empty.
     fn check_width(&self, lists_nodes: bool) -> Result<(), String> {
-        let (cells, columns) = (self.record.len(), self.columns.len());
-        let overflows = self.record.iter().skip(columns).any(|cell| !cell.is_empty());
+        let (cells, columns) = (self.record.width(), self.sheet.titles.len());
+        let overflows = self.record.cells().skip(columns).any(|cell| !cell.is_empty());
         let needed = ["gpu", "num_gpu", "gpu_milli", "gpu_spec"];
-        let lacks = self.columns.iter().skip(cells).any(|name| needed.contains(&&**name));
+        let lacks = self.sheet.titles.iter().skip(cells).any(|name| needed.contains(&&**name));
         if overflows || (lacks && (lists_nodes || cells + 1 < columns)) {
             return Err(format!("the row has {cells} cells and the header {columns}"));
         }
@@ -92,8 +77,7 @@ impl Row<'_> {
     }
 
     fn cell(&self, column: &str) -> Option<&str> {
-        let at = self.columns.iter().position(|name| name == column)?;
-        Some(self.record.get(at).unwrap_or_default())
+        self.sheet.position(column).map(|at| self.record.cell(at))
     }
 
     fn required(&self, column: &str) -> Result<&str, String> {
