@@ -1,0 +1,3 @@
+- {pod: a, node: b, devices: [1]}
+- {pod: c, from: d, to: e, wave: 2}
+- {metadata: {name: f}, target: {name: g}}
