@@ -8,10 +8,10 @@ use crate::{commands, live};
 
 const AFTER_HELP: &str = "\
 Examples:
-  kubectl get nodes,pods,ns,pv,pvc,sc,pdb,pc,ds -A -o json > cluster.json
-  stowage plan cluster.json my-job.yaml -o plan.json
-  stowage report plan.json cluster.json my-job.yaml -o plan.html
-  stowage rebalance cluster.json --max-moves 20
+  stowage snapshot --live -o cluster.snap
+  stowage plan cluster.snap my-job.yaml -o plan.json
+  stowage report plan.json cluster.snap my-job.yaml -o plan.html
+  stowage rebalance cluster.snap --max-moves 20
 
 Exit status: 0 done, 1 bad input or a failure, 2 bad usage, 3 the answer is no.
 Set NO_COLOR to turn colour off.";

@@ -62,7 +62,10 @@ fn read(path: &Path) -> Result<FxHashMap<Key, f64>> {
         let cell = |column: &str| Some(sheet.cell(row, column)).filter(|cell| !cell.is_empty());
         let number = |column: &str| {
             let parse = |cell: &str| {
-                let number = notation.read(cell).ok().and_then(|number| number.parse().ok())
+                let number = notation
+                    .read(cell)
+                    .ok()
+                    .and_then(|number| number.parse().ok())
                     .filter(|number: &f64| number.is_finite() && *number >= 0.0);
                 number.with_context(|| {
                     format!("{name}: line {line}: {column} must be a number, not \"{cell:.40}\"")

@@ -258,9 +258,7 @@ impl Instance {
 
     fn arrive(&self, trace: &Cluster, flags: &TraceFlags, seed: u64) -> Result<Option<Cluster>> {
         let (name, arrivals) = match (self.arrivals_file(flags, seed), flags.gpu_demand) {
-            (Some(path), _) => {
-                read_text(&path).map(|(name, text)| (name, text.parse::<Arrivals>()))?
-            }
+            (Some(path), _) => read_text(&path).map(|(name, text)| (name, text.parse::<Arrivals>()))?,
             (None, Some(demand)) => (self.path.display().to_string(), Arrivals::draw(trace, demand, seed)),
             (None, None) => return Ok(None),
         };

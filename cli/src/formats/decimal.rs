@@ -27,7 +27,9 @@ impl Notation {
                 (true, false) => Ok(by_point),
                 (false, false) if number.contains('.') => Ok(by_point),
                 (false, true) if number.contains(',') => Ok(by_comma),
-                _ => Err(format!("`{cell}` may be {by_point} or {by_comma}; write it without a thousands mark")),
+                _ => Err(format!(
+                    "`{cell}` may be {by_point} or {by_comma}; write it without a thousands mark"
+                )),
             },
             (by_point, by_comma) => Ok(by_point.or(by_comma).unwrap_or_else(|| cell.to_owned())),
         }
@@ -54,13 +56,16 @@ fn plain(number: &str, mark: char) -> Option<String> {
     let groups: Vec<&str> = whole.split(THOUSANDS_MARKS).collect();
     let is_grouped = match &groups[..] {
         [first, rest @ ..] if !rest.is_empty() => {
-            (1..=3).contains(&first.len()) && !first.starts_with('0') && rest.iter().all(|group| group.len() == 3)
+            (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && rest.iter().all(|group| group.len() == 3)
         }
         _ => true,
     };
     let whole = groups.concat();
     let has_digits_only = whole.bytes().chain(fraction.bytes()).all(|digit| digit.is_ascii_digit());
-    (is_grouped && has_digits_only).then(|| if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") })
+    (is_grouped && has_digits_only)
+        .then(|| if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") })
 }
 
 #[cfg(test)]
@@ -73,10 +78,21 @@ mod tests {
 
     #[test]
     fn a_cell_with_one_reading_gets_it() {
-        for cell in ["1234.5", "1,234.5", "$1,234.5", "1.234,5 €", "1 234,5", "CHF 1'234.5", "US$ 1234.5", "1234,5 EUR"] {
+        for cell in [
+            "1234.5",
+            "1,234.5",
+            "$1,234.5",
+            "1.234,5 €",
+            "1 234,5",
+            "CHF 1'234.5",
+            "US$ 1234.5",
+            "1234,5 EUR",
+        ] {
             assert_eq!(read(&[cell]).unwrap(), "1234.5", "{cell}");
         }
-        for (cell, number) in [("0,096", "0.096"), ("1,234,567", "1234567"), ("1.536", "1.536"), ("1E-3", "1E-3")] {
+        for (cell, number) in
+            [("0,096", "0.096"), ("1,234,567", "1234567"), ("1.536", "1.536"), ("1E-3", "1E-3")]
+        {
             assert_eq!(read(&[cell]).unwrap(), number);
         }
         for cell in ["5K", "5K€", "-$1", "12,34,5"] {

@@ -16,8 +16,9 @@ const NAME_TITLES: [&str; 7] =
 /// Reads CSV rows, or a JSON or YAML map.
 pub(crate) fn parse(text: &str) -> Result<Prices> {
     // Some CSV is valid YAML too, with whole rows for keys.
-    let is_csv =
-        |map: &BTreeMap<String, String>| map.is_empty() || map.keys().any(|name| name.contains([',', ';', '|']));
+    let is_csv = |map: &BTreeMap<String, String>| {
+        map.is_empty() || map.keys().any(|name| name.contains([',', ';', '|']))
+    };
     let prices = match read_map(text) {
         Ok(map) if !is_csv(&map) => of_map(map)?,
         Err(error) if looks_like_map(text) => return Err(error),

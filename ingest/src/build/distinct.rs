@@ -87,7 +87,7 @@ impl Hash for Name<'_> {
 /// YuniKorn lists a pod under its node and its application, and knows it by uid alone.
 pub(crate) fn secondhand_pods<'a>(pods: impl Iterator<Item = &'a PodEntry>) -> Vec<PodEntry> {
     let pods: Vec<_> = pods.filter(|pod| pod.secondhand).collect();
-    let key = |pod: &'a PodEntry| Some(pod.uid.as_deref().unwrap_or(&pod.name));
+    let key = |pod: &'a PodEntry| Some(pod.uid.as_deref().ok_or((pod.namespace(), &pod.name)));
     let pods = last_of_each(pods.into_iter(), key, |earlier, _| earlier.node.is_some());
     let mut names = FxHashSet::default();
     let named_apart = |pod: &'a PodEntry| match (names.insert((pod.namespace(), &pod.name)), &pod.uid) {

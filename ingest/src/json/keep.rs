@@ -11,8 +11,9 @@ use super::value::is_same;
 pub(crate) enum Keep {
     All,
     Fields(&'static [(&'static str, Keep)]),
-    /// The entries of a mapping whose key passes a test.
-    Keys(fn(&str) -> bool),
+    /// The entries of a mapping whose key is in one of these lists, where a `*` at either end of a key
+    /// stands for any text.
+    Keys(&'static [&'static [&'static str]]),
     /// The same of every entry of a mapping.
     Each(&'static Keep),
     /// The elements of a list that have a key other than these.
@@ -85,6 +86,21 @@ impl Keep {
         }
     }
 
+    /// Adds what is kept to a tree of keys, in which `null` stands for all that a value holds.
+    pub(crate) fn outline(&self, tree: &mut serde_json::Value) {
+        let Some(branches) = tree.as_object_mut() else { return };
+        let mut add =
+            |key: &str, keep: &Self| keep.outline(branches.entry(key).or_insert(serde_json::json!({})));
+        match self {
+            Self::All => *tree = serde_json::Value::Null,
+            Self::Fields(fields) => fields.iter().for_each(|(key, keep)| add(key, keep)),
+            Self::Keys(lists) => lists.iter().copied().flatten().for_each(|key| add(key, &Self::All)),
+            Self::Each(keep) => add("*", keep),
+            Self::Beyond(_, keep) => keep.outline(tree),
+            Self::OfType(name, keep) => add(name, keep),
+        }
+    }
+
     fn for_element(&self, element: Value) -> Option<&Self> {
         match self {
             Self::Beyond(idle, keep) => element
@@ -104,10 +120,23 @@ impl Keep {
                 let key = key.inner();
                 fields.iter().find(|(name, _)| is_same(key, name)).map(|(_, keep)| keep)
             }
-            Self::Keys(wanted) => wanted(&key.lossy()).then_some(&Self::All),
+            Self::Keys(lists) => {
+                let key = key.lossy();
+                lists.iter().copied().flatten().any(|pattern| is_match(pattern, &key)).then_some(&Self::All)
+            }
             Self::Each(keep) => Some(keep),
             Self::Beyond(..) | Self::OfType(..) => None,
         }
+    }
+}
+
+/// Whether a key of [`Keep::Keys`] stands for this one.
+#[inline]
+pub(crate) fn is_match(pattern: &str, key: &str) -> bool {
+    match pattern.as_bytes() {
+        [start @ .., b'*'] => key.as_bytes().starts_with(start),
+        [b'*', end @ ..] => key.as_bytes().ends_with(end),
+        whole => is_same(whole, key),
     }
 }
 

@@ -12,7 +12,7 @@ mod tape;
 mod typed;
 mod value;
 
-pub(crate) use keep::{Keep, keep};
+pub(crate) use keep::{Keep, is_match, keep};
 pub(crate) use scan::{Place, read_items, read_text};
 pub(crate) use stream::read_stream;
 pub(crate) use value::{Document, Likeness, Value};

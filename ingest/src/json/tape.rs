@@ -29,7 +29,12 @@ pub(super) fn index(text: &[u8], start: usize, tokens: &mut Vec<Token>) -> Resul
     index_up_to(limits::OBJECT_VALUES, text, start, tokens)
 }
 
-pub(super) fn index_up_to(most: usize, text: &[u8], start: usize, tokens: &mut Vec<Token>) -> Result<usize, Stop> {
+pub(super) fn index_up_to(
+    most: usize,
+    text: &[u8],
+    start: usize,
+    tokens: &mut Vec<Token>,
+) -> Result<usize, Stop> {
     tokens.clear();
     if text.len() >= NO_PARENT as usize {
         return Err(past_limit(start, "a text is limited to 4 GiB".into()));

@@ -26,11 +26,20 @@ const HAMI_FILTERS: [&str; 4] = [
 const HAMI_SHARERS: u32 = 10;
 const KAI_KEYS: [&str; 3] = [KAI_FRACTION, KAI_MEMORY, "gpu-fraction-num-devices"];
 
-pub(super) fn is_annotation(key: &str) -> bool {
-    [OPENB_COUNT, OPENB_MILLI, OPENB_MODEL, OPENB_INDEX, HAMI_ALLOCATED].contains(&key)
-        || HAMI_FILTERS.contains(&key)
-        || KAI_KEYS.contains(&key)
-}
+pub(super) const ANNOTATIONS: &[&str] = &[
+    OPENB_COUNT,
+    OPENB_MILLI,
+    OPENB_MODEL,
+    OPENB_INDEX,
+    HAMI_ALLOCATED,
+    HAMI_FILTERS[0],
+    HAMI_FILTERS[1],
+    HAMI_FILTERS[2],
+    HAMI_FILTERS[3],
+    KAI_KEYS[0],
+    KAI_KEYS[1],
+    KAI_KEYS[2],
+];
 
 /// What a pod's annotations say about cards.
 #[derive(Default)]

@@ -62,6 +62,11 @@ impl Context {
         Self { file: self.file.clone(), ..Self::new(Some(&self.default_namespace)) }
     }
 
+    /// The same, for an input that says in which namespace its objects are.
+    pub(crate) fn fork_in(&self, namespace: &str) -> Self {
+        Self { default_namespace: namespace.into(), ..self.fork() }
+    }
+
     /// Reads what follows as part of an object of this namespace; empty for the default one.
     pub(crate) fn enter(&mut self, namespace: &str) {
         if namespace.is_empty() {

@@ -50,7 +50,7 @@ pub(crate) struct Kind {
     pub(crate) group: &'static str,
     pub(crate) name: &'static str,
     pub(super) namespaced: bool,
-    pub(super) keep: Keep,
+    pub(crate) keep: Keep,
     pub(super) parse: Parse,
 }
 
@@ -69,7 +69,7 @@ pub(super) const UNNAMED_POD: Kind = namespaced("", "Pod", workloads::UNNAMED_PO
 pub(super) const KUBELET_CONFIG: &str = "KubeletConfiguration";
 pub(super) const KUBELET_SUMMARY: &str = "KubeletSummary";
 /// For records that are not Kubernetes objects.
-const OURS: &str = "stowage";
+pub(crate) const OURS: &str = "stowage";
 const STORAGE: &str = "storage.k8s.io";
 const DRA: &str = "resource.k8s.io";
 const TRAINER: &str = "trainer.kubeflow.org";
@@ -142,6 +142,10 @@ static KINDS: &[Kind] = &[
     global(OURS, "YuniKornApplication", keep! { queue, groups }, yunikorn::application),
     global(OURS, "YuniKornQueue", keep! { most, used }, yunikorn::queue),
 ];
+
+pub(crate) fn kinds() -> impl Iterator<Item = &'static Kind> {
+    KINDS.iter()
+}
 
 /// `group` is `None` when the object does not say.
 pub(crate) fn kind(group: Option<&str>, name: &str) -> Option<&'static Kind> {

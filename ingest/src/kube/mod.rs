@@ -20,7 +20,7 @@ pub(crate) mod yunikorn;
 pub(crate) use batch::{Batch, Note, Object, Part, PodEntry, PodParts, Stage};
 pub(crate) use context::{Context, PodPart};
 pub(crate) use dispatch::ListType;
-pub(crate) use kinds::{Body, Kind, kind, kinds_called};
+pub(crate) use kinds::{Body, Kind, OURS, kind, kinds, kinds_called};
 
 /// Builds a value of a model type, which cannot be written as a literal outside the solver.
 macro_rules! model {

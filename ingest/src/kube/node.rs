@@ -30,7 +30,7 @@ const LEAVING_TAINTS: [&str; 11] = [
 pub(super) const NODE: Keep = keep! {
     metadata {
         labels, deletionTimestamp,
-        annotations: Keep::Keys(|key| key == crate::keys::HAMI_REGISTER || OPT_OUTS.contains(&key)),
+        annotations: Keep::Keys(&[&[crate::keys::HAMI_REGISTER], &OPT_OUTS]),
     },
     spec { unschedulable, taints { key, value, effect } },
     status {

@@ -27,7 +27,7 @@ const MIGRATED: [(&str, &str, &str); 6] = [
 
 const METADATA: Keep = keep! {
     name, uid, labels, creationTimestamp, deletionTimestamp, ownerReferences { uid, controller },
-    annotations: Keep::Keys(|key| [BETA_CLASS, BIND_COMPLETED, SELECTED_NODE].contains(&key) || IS_DEFAULT.contains(&key)),
+    annotations: Keep::Keys(&[&[BETA_CLASS, BIND_COMPLETED, SELECTED_NODE], &IS_DEFAULT]),
 };
 pub(super) const CLAIM: Keep = keep! {
     metadata: METADATA,

@@ -5,7 +5,8 @@ use stowage_solver::model::Text;
 
 use super::document::namespace;
 use super::{
-    API_VERSION, AddedNode, Binding, Document, Eviction, KIND, Move, Settings, Summary, Unplaced, Warning, rows,
+    API_VERSION, AddedNode, Binding, Document, Eviction, KIND, Move, Settings, Summary, Unplaced, Warning,
+    rows,
 };
 use crate::error::Problem;
 use crate::json::{self, Place, Value};
@@ -134,7 +135,8 @@ fn read_whole(root: Value, was_yaml: bool, end: usize) -> Result<Option<Document
         return Err(Problem::invalid(end, "the plan is cut off: `warnings` should follow the steps"));
     }
     if !has_steps(root) {
-        let message = if is_ours { "the plan has neither bindings nor moves; it may be cut off" } else { NO_STEPS };
+        let message =
+            if is_ours { "the plan has neither bindings nor moves; it may be cut off" } else { NO_STEPS };
         return Err(Problem::invalid(root.offset(), message));
     }
     Ok(root.typed().map(Written::into_document))
@@ -143,7 +145,17 @@ fn read_whole(root: Value, was_yaml: bool, end: usize) -> Result<Option<Document
 impl Written {
     fn into_document(self) -> Document {
         let Self { summary, settings, added_nodes, evictions, moves, bindings, unplaced, warnings } = self;
-        Document { summary, settings, added_nodes, evictions, moves, bindings, unplaced, warnings, ..Document::default() }
+        Document {
+            summary,
+            settings,
+            added_nodes,
+            evictions,
+            moves,
+            bindings,
+            unplaced,
+            warnings,
+            ..Document::default()
+        }
     }
 }
 

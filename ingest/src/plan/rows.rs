@@ -7,7 +7,8 @@ use crate::error::quoted;
 use crate::{Error, Sheet};
 
 #[doc(hidden)]
-pub const CSV_COLUMNS: [&str; 9] = ["namespace", "pod", "node", "action", "from", "wave", "devices", "uid", "reason"];
+pub const CSV_COLUMNS: [&str; 9] =
+    ["namespace", "pod", "node", "action", "from", "wave", "devices", "uid", "reason"];
 
 pub(super) fn read(sheet: &Sheet) -> Result<Document, Error> {
     let mut plan = Document::default();
@@ -36,10 +37,26 @@ fn add_row(plan: &mut Document, row: [&str; CSV_COLUMNS.len()]) -> Result<(), St
             _ => plan.unplaced.push(Unplaced { namespace, pods: vec![pod], reason }),
         },
         ("bind", ..) | ("", _, "") => {
-            plan.bindings.push(Binding { namespace, pod, uid, node: node.into(), devices, ..Binding::default() });
+            plan.bindings.push(Binding {
+                namespace,
+                pod,
+                uid,
+                node: node.into(),
+                devices,
+                ..Binding::default()
+            });
         }
         ("move" | "", ..) => {
-            plan.moves.push(Move { namespace, pod, uid, from: from.into(), to: node.into(), wave, devices, reason });
+            plan.moves.push(Move {
+                namespace,
+                pod,
+                uid,
+                from: from.into(),
+                to: node.into(),
+                wave,
+                devices,
+                reason,
+            });
         }
         ("evict", ..) => plan.evictions.push(Eviction { namespace, pod, uid, from: from.into(), wave }),
         _ => return Err(format!("the action {} is not bind, move, evict or unplaced", quoted(action))),

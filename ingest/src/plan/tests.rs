@@ -79,7 +79,10 @@ fn what_is_not_a_plan_is_refused_with_the_cause() {
         (r#"{"apiVersion": "stowage/v2", "bindings": []}"#, "stowage/v2"),
         ("{\"bindings\": [\n{\"pod\": \"a\"", "line 2"),
         (r#"{"bindings": [{"pod": "a"}]}"#, "line 1, column 15: bindings[0]: missing field `node`"),
-        ("moves:\n- {pod: a, from: b, to: c}\n- {pod: a, from: b, to: c, wave: x}\n", "line 3: moves[1].wave: `x`"),
+        (
+            "moves:\n- {pod: a, from: b, to: c}\n- {pod: a, from: b, to: c, wave: x}\n",
+            "line 3: moves[1].wave: `x`",
+        ),
         ("{\"pod\": \"a\", \"node\": \"b\"}\n{\"pod\": \"c\", \"no", "line 2"),
         ("pod,node,action\na,b,bind\na,b,jump\n", "line 3: the action `jump`"),
         ("kind: Plan\n", "cut off"),

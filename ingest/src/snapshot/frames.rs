@@ -41,9 +41,13 @@ impl Frame<'_> {
             true => bincode::borrow_decode_from_slice(&self.body, config).map_err(|error| error.to_string()),
             false => Err("the checksum is wrong".into()),
         };
-        value.and_then(|(value, _)| read(value).map_err(|problem| problem.message)).map_err(|cause| {
+        let corrupt = |cause: String| {
             let (start, end) = self.span;
             Error::invalid(self.file, format!("the snapshot is corrupt in bytes {start} to {end}: {cause}"))
+        };
+        read(value.map_err(corrupt)?.0).map_err(|problem| match problem.kind {
+            ErrorKind::UnknownFormat => problem.in_file(self.file),
+            _ => corrupt(problem.message),
         })
     }
 }

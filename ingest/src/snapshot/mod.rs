@@ -1,11 +1,14 @@
 //! The stored snapshot.
 //!
 //! A file is the magic, the format version (4 bytes, little-endian) and frames, each holding one
-//! value in bincode's standard encoding: the objects, the tables, and then the blocks of pods.
+//! value in bincode's standard encoding: from version 2 on the contents, then the objects, the tables,
+//! and the blocks of pods. A reader ignores what follows the value in a frame, so a later release can
+//! add there what an earlier one may do without.
 //!
 //! It holds Kubernetes' own JSON, slimmed, and none of the solver's types. So the model can change
 //! freely, and a snapshot merges with manifests as the dump that it came from would.
 
+mod contents;
 mod frames;
 mod read;
 mod write;
@@ -14,9 +17,15 @@ pub(crate) use read::read;
 pub(crate) use write::write;
 
 pub(crate) const MAGIC: &[u8] = b"\x89stowage\r\n\x1a\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
-/// The frozen layout of version 1. A change needs a new version, and a reader for both.
+/// Version 2 puts one frame before those of version 1.
+mod v2 {
+    /// The writer's release, and as JSON an outline of the fields that it kept of each kind that it read.
+    pub(super) type Contents<'a> = (&'a str, &'a str);
+}
+
+/// The frozen layout of version 1. A change needs a new version, and a reader for each.
 mod v1 {
     /// Everything but pods, and the notes.
     pub(super) type Objects<'a> = (Vec<Object<'a>>, Vec<Note<'a>>);

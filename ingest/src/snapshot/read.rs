@@ -6,23 +6,27 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use stowage_solver::model::Text;
 
+use super::contents::{self, Contents};
 use super::frames::Frames;
-use super::{MAGIC, VERSION, v1};
-use crate::Error;
-use crate::error::Problem;
+use super::{MAGIC, VERSION, v1, v2};
+use crate::error::{Problem, quoted};
 use crate::kube::{self, Batch, Context, Note, Object, Part, PodEntry, PodParts, Stage};
+use crate::{Error, ErrorKind};
 
 const TASK_ITEMS: usize = 256;
 
 pub(crate) fn read(file: &str, input: &mut dyn Read, context: &Context) -> Result<Batch, Error> {
     let mut frames = Frames::new(file, input);
     frames.take(MAGIC.len())?;
-    let version = frames.word()?;
-    if version != VERSION {
-        let message =
-            format!("the snapshot has format version {version}, and this release reads up to {VERSION}");
-        return Err(Error::invalid(file, message));
-    }
+    let (writer, contents) = match frames.word()? {
+        1 => ("the first release".to_owned(), contents::VERSION_1.clone()),
+        2 => frames.frame()?.open(read_contents)?,
+        version => {
+            let message =
+                format!("the snapshot has format version {version}, and this release reads up to {VERSION}");
+            return Err(Error::invalid(file, message));
+        }
+    };
     let (objects, mut rest) = (frames.frame()?, Ok(Batch::default()));
     let shared = frames.frame()?.open(|tables| Shared::new(tables, context))?;
     let mut batch = rayon::in_place_scope(|scope| {
@@ -30,7 +34,13 @@ pub(crate) fn read(file: &str, input: &mut dyn Read, context: &Context) -> Resul
         read_pods(file, frames, &shared)
     })?;
     batch.append(rest?, file)?;
+    batch.notes.extend(contents.and_then(|contents| contents.note(file, &writer, &batch)));
     Ok(batch)
+}
+
+fn read_contents((release, outline): v2::Contents) -> Result<(String, Option<Contents>), Problem> {
+    let contents = Contents::parse(outline).map_err(|error| Problem::invalid(0, error.to_string()))?;
+    Ok((format!("release {release}"), Some(contents)))
 }
 
 fn read_objects((objects, notes): v1::Objects, context: &Context) -> Result<Batch, Problem> {
@@ -57,8 +67,11 @@ struct Shared {
 
 fn object(context: &mut Context, stored: &v1::Object) -> Result<Object, Problem> {
     let &(group, kind, namespace, name, flags, json) = stored;
-    let kind =
-        kube::kind(Some(group), kind).ok_or_else(|| Problem::invalid(0, "it holds an unknown kind"))?;
+    let kind = kube::kind(Some(group), kind).ok_or_else(|| {
+        let kind = quoted(&format!("{kind}.{group}"));
+        let message = format!("the snapshot holds a {kind}, so it needs the newer release that stored it");
+        Problem { kind: ErrorKind::UnknownFormat, offset: 0, message }
+    })?;
     let object = context.stored_object(kind, namespace, name, json)?;
     Ok(Object { listed: flags & v1::LISTED != 0, secondhand: flags & v1::SECONDHAND != 0, ..object })
 }

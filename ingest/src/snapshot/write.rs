@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::{MAGIC, VERSION, frames, v1};
+use super::contents::Contents;
+use super::{MAGIC, VERSION, frames, v1, v2};
 use crate::kube::{Batch, PodEntry, Stage};
 use crate::{Error, build, limits};
 
@@ -76,11 +77,13 @@ pub(crate) fn write(batch: &Batch, mut output: impl Write) -> Result<(), Error> 
     let Tables { parts, triples, nodes } = tables;
     let tables: v1::Tables =
         (parts.map(Vec::from_iter), Vec::from_iter(triples), Vec::from_iter(nodes), blocks.len() as u32);
+    let outline = Contents::of(batch).into_json();
+    let contents: v2::Contents = (env!("CARGO_PKG_VERSION"), &outline);
     let write_all = || -> io::Result<usize> {
         let start = [MAGIC, &VERSION.to_le_bytes()].concat();
         output.write_all(&start)?;
-        let mut bytes =
-            start.len() + frames::write(&mut output, objects)? + frames::write(&mut output, tables)?;
+        let mut bytes = start.len() + frames::write(&mut output, contents)?;
+        bytes += frames::write(&mut output, objects)? + frames::write(&mut output, tables)?;
         for (names, pods) in blocks {
             let block: v1::Block = (&names, pods.as_flattened().as_flattened());
             bytes += frames::write(&mut output, block)?;

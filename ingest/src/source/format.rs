@@ -1,6 +1,6 @@
 //! Tells an input's format from its first bytes.
 
-use super::{chatter, decode};
+use super::{chatter, decode, helm};
 use crate::{snapshot, table};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -9,14 +9,16 @@ pub(super) enum Format {
     Tar,
     Json,
     Yaml,
+    Helm,
     Top,
+    Description,
     Openb,
     /// With advice for the user.
     Unknown(&'static str),
 }
 
-pub(super) const EXPECTED: &str = "expected Kubernetes objects as JSON or YAML, a YuniKorn dump, kubelet or \
-                                   `kubectl top` output, an openb CSV file or a snapshot";
+pub(super) const EXPECTED: &str = "expected Kubernetes objects as JSON or YAML, a YuniKorn dump, kubelet, \
+                                   `kubectl top` or `kubectl describe nodes` output, an openb CSV file or a snapshot";
 
 impl Format {
     pub(super) fn of(head: &[u8]) -> Self {
@@ -45,6 +47,10 @@ impl Format {
             Self::Json
         } else if table::is_top(first) {
             Self::Top
+        } else if table::is_description(lines.clone()) {
+            Self::Description
+        } else if helm::is_report(lines.clone()) {
+            Self::Helm
         } else if table::openb_list(&text).is_some() {
             Self::Openb
         } else if first.starts_with("NAME ")

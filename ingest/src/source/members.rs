@@ -9,9 +9,9 @@ use walkdir::WalkDir;
 
 use super::decode::Input;
 use super::format::Format;
-use super::{Progress, metered, read_input};
+use super::{Progress, kustomize, metered, read_input};
 use crate::build::{CLUSTER_INFO_DUMP, MUST_GATHER};
-use crate::kube::{Batch, Context, Note};
+use crate::kube::{self, Batch, Context, Note};
 use crate::{Error, ErrorKind};
 
 /// Files up to this size are read side by side; a larger one has all the cores to itself.
@@ -33,6 +33,7 @@ impl Member {
         let plain = name.trim_end_matches(".gz").trim_end_matches(".zst");
         match plain.rsplit_once('.').map_or("", |(_, extension)| extension) {
             _ if path.iter().any(is_hidden) || plain == "logs.txt" => Self::Other,
+            _ if kustomize::is_file(path) => Self::Data,
             "json" | "jsonl" | "ndjson" | "yaml" | "yml" | "csv" | "tsv" | "snap" => Self::Data,
             "" | "txt" | "out" | "top" | "tar" | "tgz" => Self::Text,
             _ => Self::Other,
@@ -55,8 +56,17 @@ impl Member {
             Format::Json if self == Self::Text => input.head.trim_ascii_start().starts_with(b"{"),
             _ => true,
         };
-        let mut batch = if wanted { read_input(name, input, context, depth)? } else { nothing };
         let path = Path::new(name);
+        let mut batch = match wanted.then(|| read_input(name, input, context, depth)) {
+            Some(Err(error)) if error.kind() == ErrorKind::Invalid && is_unrelated(path) => {
+                let message =
+                    format!("a file of a kind that placement does not need was passed over: {error}");
+                nothing.notes.push(Note::new("unreadable-file", message));
+                nothing
+            }
+            Some(read) => read?,
+            None => nothing,
+        };
         if path.iter().any(|folder| folder == "cluster-scoped-resources") {
             batch.came_from(MUST_GATHER);
         } else if path.with_extension("").ends_with("kube-system/pods") {
@@ -64,6 +74,15 @@ impl Member {
         }
         Ok(batch)
     }
+}
+
+/// Whether the file's place in a support bundle shows that it holds a kind which is not read.
+fn is_unrelated(path: &Path) -> bool {
+    let mut parts =
+        path.iter().filter_map(|part| part.to_str()).skip_while(|&part| part != "cluster-resources");
+    let (Some("custom-resources"), Some(resource)) = (parts.nth(1), parts.next()) else { return false };
+    let resource = resource.trim_end_matches(".json").trim_end_matches(".yaml");
+    resource.split_once('.').is_some_and(|(_, group)| kube::kinds().all(|kind| kind.group != group))
 }
 
 pub(super) fn is_hidden(name: &std::ffi::OsStr) -> bool {

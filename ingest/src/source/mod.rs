@@ -3,6 +3,8 @@
 pub(crate) mod chatter;
 mod decode;
 mod format;
+mod helm;
+mod kustomize;
 mod members;
 mod single;
 
@@ -14,8 +16,8 @@ use crate::error::quoted;
 use crate::kube::{Batch, Context};
 use crate::{Error, ErrorKind, json, limits, snapshot, table, yaml};
 use decode::{Input, Metered};
-pub(crate) use format::is_json;
 use format::Format;
+pub(crate) use format::is_json;
 use members::{read_archive, read_folder};
 pub use single::{decode_start, decode_text, read_text};
 
@@ -81,11 +83,23 @@ fn read_input(name: &str, input: Input, context: &mut Context, depth: usize) -> 
         Format::Tar if depth == limits::WRAPPERS => Err(decode::too_many_wrappers(name)),
         Format::Tar => read_archive(name, &mut input.stream(), context, depth + 1),
         Format::Json => json::read_stream(name, &mut input.stream(), context),
-        Format::Yaml => yaml::read(name, &input.into_text(name)?, context),
+        Format::Yaml => read_yaml(name, input.into_text(name)?, context),
+        Format::Helm => helm::read(name, &input.into_text(name)?, context),
+        Format::Description => table::read_description(name, &rows(input)?, context),
         Format::Top => table::read_top(name, &rows(input)?, context),
         Format::Openb => table::read_openb(name, &rows(input)?, context),
         Format::Unknown(advice) => Err(unknown(name, advice)),
     }
+}
+
+fn read_yaml(name: &str, mut text: String, context: &Context) -> Result<Batch, Error> {
+    // What a support bundle puts in the place of an address, without quotes, would be an alias.
+    const REDACTED: &str = "***HIDDEN***";
+    if memchr::memmem::find(text.as_bytes(), REDACTED.as_bytes()).is_some() {
+        text = text.replace(REDACTED, "___HIDDEN___");
+    }
+    let kustomization = kustomize::is_file(name.as_ref()).then(|| kustomize::read(name, &text));
+    kustomization.flatten().unwrap_or_else(|| yaml::read(name, &text, context))
 }
 
 /// A crash can leave the end of a file filled with zeros.

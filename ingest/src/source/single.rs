@@ -62,8 +62,7 @@ fn only_member(name: &str, archive: &[u8]) -> Result<Vec<u8>, Error> {
 }
 
 fn without_remarks(mut text: String) -> String {
-    let is_remark =
-        |line: &&str| chatter::is_remark(line.as_bytes());
+    let is_remark = |line: &&str| chatter::is_remark(line.as_bytes());
     let remarks = text.split_inclusive('\n').take_while(is_remark);
     let (lines, bytes) = remarks.fold((0, 0), |(lines, bytes), line| (lines + 1, bytes + line.len()));
     text.replace_range(..bytes, &"\n".repeat(lines));

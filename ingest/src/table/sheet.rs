@@ -141,7 +141,8 @@ mod tests {
 
     fn read(text: &str) -> Result<Vec<(usize, String, String)>, Error> {
         let sheet = Sheet::with_columns(text, &["pod_name", "node"]).unwrap();
-        let cells = |row: Record| (row.line, sheet.cell(&row, "pod_name").into(), sheet.cell(&row, "node").into());
+        let cells =
+            |row: Record| (row.line, sheet.cell(&row, "pod_name").into(), sheet.cell(&row, "node").into());
         sheet.rows().map(|row| row.map(cells)).collect()
     }
 

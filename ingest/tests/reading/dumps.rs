@@ -12,7 +12,7 @@ fn system_pod() -> String {
     pod("dns", json!({ "namespace": "kube-system" }), json!({ "nodeName": "n" }))
 }
 
-fn write(folder: &Path, files: &[(&str, &str)]) {
+pub(crate) fn write(folder: &Path, files: &[(&str, &str)]) {
     for (name, text) in files {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

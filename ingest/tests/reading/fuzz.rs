@@ -6,10 +6,9 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use stowage_ingest::parse_quantity;
 
-use crate::snapshots::{SOURCE, VERSION_1};
+use crate::snapshots::{SOURCE, VERSION_2, with_frames};
 use crate::support::*;
 
-const SNAPSHOT_HEADER: usize = 16;
 /// One object of many kinds, whose values are replaced at random.
 const OBJECTS: &str = include_str!("data/objects.json");
 
@@ -142,15 +141,7 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_snapshot_with_right_checksums_is_survived(edits in edits(), damaged in 0..3usize) {
-        let (mut bytes, mut rest) = (VERSION_1[..SNAPSHOT_HEADER].to_vec(), &VERSION_1[SNAPSHOT_HEADER..]);
-        for frame in 0..3 {
-            let body;
-            (body, rest) = rest[8..].split_at(u32::from_le_bytes(*rest.first_chunk().unwrap()) as usize);
-            let body = edited(body, if frame == damaged { &edits } else { &[] });
-            bytes.extend([body.len() as u32, crc32fast::hash(&body)].map(u32::to_le_bytes).as_flattened());
-            bytes.extend(body);
-        }
-        survives(bytes)?;
+    fn a_damaged_snapshot_with_right_checksums_is_survived(edits in edits(), damaged in 0..4usize) {
+        survives(with_frames(VERSION_2, |frame, body| edited(body, if frame == damaged { &edits } else { &[] })))?;
     }
 }

@@ -10,6 +10,7 @@ mod gangs;
 mod pods;
 mod snapshots;
 mod support;
+mod tools;
 mod usage;
 mod workloads;
 mod yunikorn;

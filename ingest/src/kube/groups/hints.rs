@@ -38,15 +38,26 @@ const GROUP_KEYS: [(&str, Dialect); 6] = [
     ("pod-group-name", Dialect::Kai),
 ];
 
-pub(in crate::kube) fn is_annotation(key: &str) -> bool {
-    [APP_ID, QUEUE, TASK_GROUP, TASK_GROUPS, PLACEHOLDER, OLD_PLACEHOLDER, VOLCANO_TASK].contains(&key)
-        || GROUP_KEYS.iter().any(|&(known, _)| known == key)
-        || key
-            .strip_prefix("kueue.x-k8s.io/")
-            .is_some_and(|key| key.starts_with("pod") || key.starts_with("job-min"))
-        || key.ends_with("/exclusive-topology")
-        || [KUEUE_WORKLOAD, GROUP_SIZE].contains(&key)
-}
+pub(in crate::kube) const ANNOTATIONS: &[&str] = &[
+    APP_ID,
+    QUEUE,
+    TASK_GROUP,
+    TASK_GROUPS,
+    PLACEHOLDER,
+    OLD_PLACEHOLDER,
+    VOLCANO_TASK,
+    KUEUE_WORKLOAD,
+    GROUP_SIZE,
+    GROUP_KEYS[0].0,
+    GROUP_KEYS[1].0,
+    GROUP_KEYS[2].0,
+    GROUP_KEYS[3].0,
+    GROUP_KEYS[4].0,
+    GROUP_KEYS[5].0,
+    "kueue.x-k8s.io/pod*",
+    "kueue.x-k8s.io/job-min*",
+    "*/exclusive-topology",
+];
 
 #[derive(Default)]
 pub(crate) struct GroupHints {

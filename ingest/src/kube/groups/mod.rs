@@ -4,7 +4,7 @@ mod hints;
 mod objects;
 
 pub(crate) use hints::GroupHints;
-pub(super) use hints::{APP_ID, PLACEHOLDER, QUEUE, TASK_GROUP, hints, is_annotation, named_in_spec};
+pub(super) use hints::{ANNOTATIONS, APP_ID, PLACEHOLDER, QUEUE, TASK_GROUP, hints, named_in_spec};
 pub(super) use objects::{
     HYPER_NODE, POD_GROUP, composite, coscheduling, hyper_node, kai, network_topology, upstream,
     upstream_workload, volcano,

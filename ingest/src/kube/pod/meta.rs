@@ -19,8 +19,8 @@ const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local
 const PREFER_NO_EVICTION: &str = "descheduler.alpha.kubernetes.io/prefer-no-eviction";
 const EVICT: &str = "descheduler.alpha.kubernetes.io/evict";
 
-pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(|key| {
-    [
+pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(&[
+    &[
         MIRROR,
         DO_NOT_MOVE,
         DO_NOT_DISRUPT,
@@ -30,11 +30,10 @@ pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(|key| {
         PREFER_NO_EVICTION,
         EVICT,
         STEERED_TO,
-    ]
-    .contains(&key)
-        || groups::is_annotation(key)
-        || cards::is_annotation(key)
-});
+    ],
+    groups::ANNOTATIONS,
+    cards::ANNOTATIONS,
+]);
 
 pub(crate) struct Meta {
     pub(crate) namespace: Text,

@@ -22,18 +22,21 @@ pub(in crate::kube) const APPLICATION: Keep = keep! {
     spec {
         type, image, memoryOverheadFactor, nodeSelector, batchScheduler, batchSchedulerOptions { queue },
         dynamicAllocation, volumes: storage::POD_VOLUMES, driver: ROLE, executor: ROLE,
-        sparkConf: Keep::Keys(is_setting),
+        sparkConf: Keep::Keys(&[SETTINGS]),
     },
     status: STATUS,
 };
 
-fn is_setting(key: &str) -> bool {
-    let endings =
-        [".cores", ".memory", ".memoryOverhead", ".memoryOverheadFactor", ".instances", "Executors"];
-    endings.iter().any(|ending| key.ends_with(ending))
-        || key.starts_with("spark.memory.offHeap.")
-        || key == "spark.dynamicAllocation.enabled"
-}
+const SETTINGS: &[&str] = &[
+    "*.cores",
+    "*.memory",
+    "*.memoryOverhead",
+    "*.memoryOverheadFactor",
+    "*.instances",
+    "*Executors",
+    "spark.memory.offHeap.*",
+    "spark.dynamicAllocation.enabled",
+];
 
 pub(in crate::kube) fn application(object: Value, context: &mut Context) -> Body {
     let spec = object.get("spec");
