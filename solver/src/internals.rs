@@ -1,24 +1,39 @@
 //! Single stages of the solver, for its benchmarks. Nothing here is promised.
 
-use crate::aim::Aim;
+use std::time::Instant;
+
+use crate::budget::Budget;
+use crate::forms::Scope;
+use crate::goals::Goals;
 use crate::model::Cluster;
 use crate::pack::{self, Context};
-use crate::problem::{Problem, Scope};
+use crate::problem::Problem;
+use crate::state::State;
 use crate::tables::kernel::{BLOCK, Columns};
-use crate::{Error, Guards, Options};
+use crate::{Error, Options};
 
 /// A cluster compiled into classes and feasibility tables.
-pub struct Tables<'a>(Problem<'a>);
+pub struct Tables<'a>(Problem, &'a Cluster);
 
 impl<'a> Tables<'a> {
     pub fn new(cluster: &'a Cluster) -> Result<Self, Error> {
-        Problem::new(cluster, &Guards::default(), Scope::Pending).map(Self)
+        Ok(Self(Problem::new(cluster, Scope::of(&Options::default()))?, cluster))
     }
 
     /// Constructs a placement, and returns how many nodes it uses.
     pub fn pack(&self) -> usize {
-        let aim = Aim::new(&self.0, &Options::default());
-        pack::construct(&Context::new(&self.0, &aim)).0.books.nodes_used
+        self.construct(|state| state.counters.used.count())
+    }
+
+    fn construct<T>(&self, finish: impl FnOnce(State) -> T) -> T {
+        let (Self(problem, cluster), options) = (self, Options::default());
+        let (goals, clock) =
+            (Goals::of_plan(cluster, problem, &options), Budget::new(&options, Instant::now()));
+        finish(pack::construct(
+            &Context::new(cluster, problem, &goals),
+            &State::new(cluster, problem),
+            &clock,
+        ))
     }
 
     /// The room before any pod is placed.
@@ -28,16 +43,17 @@ impl<'a> Tables<'a> {
 
     /// The room that is left when every second pod of a packing has gone again.
     pub fn room_in_use(&self) -> Room<'_> {
-        let aim = Aim::new(&self.0, &Options::default());
-        let mut state = pack::construct(&Context::new(&self.0, &aim)).0;
-        self.0.pending().iter().step_by(2).for_each(|&pod| drop(state.remove(pod)));
-        Room { problem: &self.0, free: state.books.free }
+        let free = self.construct(|mut state| {
+            self.0.pending().iter().step_by(2).for_each(|&pod| drop(state.remove(pod)));
+            state.counters.free
+        });
+        Room { problem: &self.0, free }
     }
 }
 
 /// What each node has free.
 pub struct Room<'a> {
-    problem: &'a Problem<'a>,
+    problem: &'a Problem,
     free: Columns,
 }
 
@@ -53,7 +69,7 @@ impl Room<'_> {
     }
 
     fn scan(&self, kernel: impl Fn(usize, &[(usize, i64)]) -> u64) -> u64 {
-        let blocks = 0..self.problem.nodes().div_ceil(BLOCK);
+        let blocks = 0..self.problem.nodes.div_ceil(BLOCK);
         let scan_class =
             |needs: &[_]| blocks.clone().map(|block| kernel(block, needs)).fold(0, u64::wrapping_add);
         self.problem

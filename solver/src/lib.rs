@@ -5,48 +5,59 @@
 //! [`capacity`] counts how many more would. Every plan has passed [`verify`], which checks other
 //! programs' plans too. [`heuristics`] runs a packing algorithm of your own under the same rules.
 
-mod aim;
 mod bounds;
+mod budget;
 mod capacity;
+mod conclude;
 mod dense;
 mod error;
 mod expansion;
 mod explain;
+mod explanation;
+mod fault;
+mod forms;
+mod goals;
 pub mod heuristics;
 mod ilp;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
 pub mod model;
+mod moves;
 mod options;
+mod order;
 mod outcome;
 mod pack;
+mod placer;
 mod problem;
 mod rebalance;
 mod relax;
 mod rule;
 mod rules;
-mod search;
 mod solve;
 mod state;
 mod tables;
+mod validate;
 mod verify;
 mod warnings;
 
 pub use capacity::{Capacity, Limit, capacity};
 pub use error::Error;
 pub use expansion::{Added, Expansion, expand, provision};
-pub use explain::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall, explain};
+pub use explain::explain;
+pub use explanation::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall};
+pub use fault::{Fault, Shortage, Step, Violation};
 pub use options::{
     Availability, Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance,
 };
 pub use outcome::{
-    Binding, Bounds, Eviction, Holdout, Move, Outcome, Plan, Purpose, Rebalanced, Timings, Unplaced,
+    AvailabilityReport, Binding, Bounds, Eviction, Holdout, Level, Move, Outcome, Plan, Purpose, Rebalanced,
+    Timings, Unplaced,
 };
 pub use rebalance::rebalance;
 pub use rule::Rule;
 pub use solve::plan;
-pub use verify::{Fault, Shortage, Step, Violation, verify};
+pub use verify::verify;
 
 #[cfg(test)]
 mod tests;

@@ -130,12 +130,13 @@ pub struct Rebalance {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Goal {
     #[default]
     Consolidate,
     Relieve,
     MakeRoom,
+    /// Mend running pods that break their rules or preferences, or sit with their replicas.
+    Repair,
 }
 
 /// Which running pods may move.
@@ -156,7 +157,6 @@ pub struct Mobility {
 
 /// Why a running pod stays where it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Pin {
     /// A DaemonSet or mirror pod.
     BelongsToNode,
@@ -176,13 +176,36 @@ pub enum Pin {
     OptOut,
     /// Its node has opted out.
     NodeOptOut,
+    /// Nothing is known of what its controller loses with it.
+    UnknownOwner,
+    /// Its workload is rolling out, or short of ready replicas.
+    Unsettled,
+    /// It is the only replica of a service, and must stop before its replacement can start.
+    SingleReplica,
     /// It could move, but no other node in use has room for it.
     NoTarget,
+    /// Nodes have room for it, but its spread, affinity or anti-affinity refuses them.
+    Affinity,
+    /// Nodes would take it, but that would bring replicas together, or break a preference or another pod's rule.
+    Availability,
+    /// A pending pod needs this room.
+    Pending,
 }
 
 impl Pin {
     pub(crate) fn can_be_lifted(self) -> bool {
         use Pin::*;
-        matches!(self, Ownerless | SystemCritical | Job | GangMember | LocalData | OptOut | NodeOptOut)
+        matches!(
+            self,
+            Ownerless
+                | SystemCritical
+                | Job
+                | GangMember
+                | LocalData
+                | OptOut
+                | NodeOptOut
+                | UnknownOwner
+                | SingleReplica
+        )
     }
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use crate::explanation::Explanation;
 use crate::model::{NodeId, PodId, Warning};
-use crate::{Explanation, Pin};
+use crate::options::Pin;
 
 /// Steps to take: evictions and moves wave by wave, then bindings in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,13 +46,14 @@ pub struct Move {
 
 /// What a move is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Purpose {
     #[default]
     EmptyNode,
     RelieveNode,
     RoomForMoves,
     RoomForPending,
+    /// The pod breaks a rule or a preference where it is.
+    Repair,
 }
 
 /// A running pod that gives way to one of higher priority, with no new place.
@@ -79,13 +81,48 @@ pub struct Outcome {
     /// How much was placed of what was maximised, unless that is pods. GPUs are in thousandths.
     pub maximized: Option<u64>,
     pub bounds: Bounds,
-    /// The bounds prove that no plan is better.
+    /// The bounds prove that no plan is better, on any of the levels.
     pub optimal: bool,
+    /// What plans are ranked by, highest first, each with whether this one is proven best on it.
+    pub levels: Vec<(Level, bool)>,
+    /// Set if any pod has a preference, or replicas to keep apart from.
+    pub availability: Option<AvailabilityReport>,
     /// Set by a rebalance.
     pub rebalanced: Option<Rebalanced>,
     /// The cluster's warnings, then the solver's.
     pub warnings: Vec<Warning>,
     pub timings: Timings,
+}
+
+impl Outcome {
+    pub(crate) fn set_levels(&mut self, levels: Vec<(Level, bool)>) {
+        self.optimal = levels.iter().all(|&(_, is_proven)| is_proven);
+        self.levels = levels;
+    }
+}
+
+/// One thing that plans are ranked by. A level counts only among plans that are equal on those above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// Pods placed, priority by priority.
+    Placed,
+    /// Nodes drained or relieved, or rules mended.
+    Resolved,
+    Availability,
+    /// The number of nodes, their price or the peak load.
+    Objective,
+    /// Evictions, then moves.
+    Moves,
+}
+
+/// How well replicas are kept apart and preferences met, and what that adds to the objective.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AvailabilityReport {
+    /// Pods that go without a preference, or sit with their replicas.
+    pub unmet: usize,
+    /// By how much the objective is above the bound that pure packing has.
+    pub cost_at_most: u64,
 }
 
 /// Pods that stay pending for one reason.
@@ -121,6 +158,8 @@ pub struct Rebalanced {
     pub cost_freed: Option<u64>,
     /// Nodes brought back under the thresholds.
     pub relieved: Vec<NodeId>,
+    /// For a repair: the running pods that break a rule or preference, before and after.
+    pub breaches: Option<(usize, usize)>,
     /// Nodes that were to be drained or relieved and are not.
     pub unresolved: Vec<NodeId>,
     /// Pods that keep a remaining node alive, or an unresolved one as it is.

@@ -2,11 +2,12 @@
 
 /// A reason for a node to refuse a pod, in the order that they are checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Rule {
     SchedulingGate,
     /// See [`PodSpec::blocked`](crate::model::PodSpec::blocked).
     Blocked,
+    /// A scheduler has made room for it, and its victims are still leaving.
+    Nominated,
     Quota,
     Cordon,
     Taint,

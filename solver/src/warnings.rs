@@ -5,54 +5,7 @@ use std::collections::BTreeSet;
 use crate::Guards;
 use crate::model::{Cluster, PodId, TemplateId, Warning};
 use crate::rules::disk::Sizes;
-
-/// Finds memory limits so low that a container may be killed as it starts.
-pub(crate) struct LowLimits<'a> {
-    cluster: &'a Cluster,
-    least: u64,
-    /// By gang: its placeholders or one of its pending members have such a limit.
-    gangs: Vec<bool>,
-}
-
-impl<'a> LowLimits<'a> {
-    pub(crate) fn new(cluster: &'a Cluster, guards: &Guards) -> Self {
-        let mut limits = Self { cluster, least: guards.min_memory_limit, gangs: Vec::new() };
-        let placeholders =
-            cluster.gangs.iter().map(|gang| limits.low(gang.lowest_placeholder_memory).is_some());
-        limits.gangs = placeholders.collect();
-        if !cluster.gangs.is_empty() {
-            for template in cluster.pending().map(|pod| cluster.template_of(pod)) {
-                if let (Some(member), Some(_)) =
-                    (template.gang, limits.low(template.spec.lowest_memory_limit))
-                {
-                    limits.gangs[member.gang as usize] = true;
-                }
-            }
-        }
-        limits
-    }
-
-    /// Whether [`Guards::strict`] leaves pending pods of this template unplaced.
-    pub(crate) fn keep_out(&self, template: TemplateId) -> bool {
-        let template = &self.cluster[template];
-        self.low(template.spec.lowest_memory_limit).is_some()
-            || template.gang.is_some_and(|member| self.gangs[member.gang as usize])
-    }
-
-    /// The lower of the template's own limit and its placeholders', if it is too low.
-    fn lowest(&self, template: TemplateId) -> Option<u64> {
-        let template = &self.cluster[template];
-        let gang = template.gang.map(|member| &self.cluster.gangs[member.gang as usize]);
-        let limits =
-            [template.spec.lowest_memory_limit, gang.and_then(|gang| gang.lowest_placeholder_memory)];
-        limits.into_iter().filter_map(|limit| self.low(limit)).min()
-    }
-
-    /// A limit of zero is no limit.
-    fn low(&self, limit: Option<u64>) -> Option<u64> {
-        limit.filter(|limit| (1..self.least).contains(limit))
-    }
-}
+use crate::rules::holds::LowLimits;
 
 pub(crate) fn warnings(cluster: &Cluster, guards: &Guards) -> Vec<Warning> {
     let disks = Sizes::new(cluster, guards).map_or_else(Vec::new, |sizes| disk_doubts(cluster, &sizes));
@@ -66,7 +19,7 @@ fn disk_doubts(cluster: &Cluster, sizes: &Sizes) -> Vec<Warning> {
     for pod in cluster.pending() {
         let template = cluster.shape_of(pod).template;
         waits[template.index()] = true;
-        adds_bytes = adds_bytes || !sizes.images(template).is_empty() || sizes.scratch(pod) > 0;
+        adds_bytes = adds_bytes || !sizes.images(template).is_empty() || Sizes::scratch(cluster, pod) > 0;
     }
     let mut warnings = Vec::new();
     let estimated = sizes.rooms.iter().flatten().filter(|room| room.estimated).count();

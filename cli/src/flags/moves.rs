@@ -23,6 +23,8 @@ enum GoalFlag {
     Relieve,
     /// Let pending pods in with the fewest moves
     MakeRoom,
+    /// Mend pods that break their rules or preferences, or sit with their replicas
+    Repair,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -39,6 +41,10 @@ enum Allowed {
     OptOuts,
     /// Pods on nodes annotated not to be disrupted
     NodeOptOuts,
+    /// Pods of a controller that is not known to replace them without loss
+    UnknownOwners,
+    /// A service's only replica, though it must stop before its replacement starts
+    SingleReplicas,
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -62,7 +68,7 @@ pub(crate) struct MoveFlags {
     /// Leave this share of a node's CPU and memory free for rollouts, such as 10
     #[arg(long, default_value = "0", value_name = "PERCENT", value_parser = headroom)]
     headroom: u8,
-    /// Propose nothing for less: nodes freed or relieved, pods let in, or a price [default: any gain]
+    /// Propose nothing for less: nodes freed or relieved, pods let in or mended, or a price [default: any gain]
     #[arg(long, value_name = "GAIN", value_parser = values::millionths)]
     min_gain: Option<u64>,
     /// Leave pods younger than this, such as 10m; a pod of unknown age may move
@@ -96,6 +102,7 @@ impl MoveFlags {
             GoalFlag::Consolidate => Goal::Consolidate,
             GoalFlag::Relieve => Goal::Relieve,
             GoalFlag::MakeRoom => Goal::MakeRoom,
+            GoalFlag::Repair => Goal::Repair,
         };
         for (given, goal, message) in [
             (!self.drain.is_empty(), Goal::Consolidate, "--drain goes with --goal consolidate"),
@@ -177,6 +184,8 @@ impl Allowed {
             Self::LocalData => Pin::LocalData,
             Self::OptOuts => Pin::OptOut,
             Self::NodeOptOuts => Pin::NodeOptOut,
+            Self::UnknownOwners => Pin::UnknownOwner,
+            Self::SingleReplicas => Pin::SingleReplica,
         }
     }
 }

@@ -33,6 +33,8 @@ pub(crate) fn plan(solved: &Solved, expanding: bool) -> Page {
     };
     page.headline(placed == pending, headline);
     objectives(&mut page, solved, expanding);
+    figures::availability(&mut page, solved);
+    figures::levels(&mut page, solved);
     figures::resources(&mut page, cluster, &outcome.plan);
     placements(&mut page, cluster, &outcome.plan.bindings);
     unplaced::list(&mut page, cluster, &outcome.unplaced);

@@ -12,10 +12,14 @@ use crate::wording;
 const MOST_STEPS: usize = 8;
 const MOST_PINS: usize = 8;
 const MOST_NODES: usize = 5;
+const MOST_WORKLOADS: usize = 6;
 
 /// Whether all was done that was asked for.
 pub(crate) fn reached(outcome: &Outcome, wanted: &Rebalance) -> bool {
-    outcome.rebalanced.as_ref().is_none_or(|gain| gain.unresolved.is_empty())
+    outcome
+        .rebalanced
+        .as_ref()
+        .is_none_or(|gain| gain.unresolved.is_empty() && gain.breaches.is_none_or(|(_, left)| left == 0))
         && (wanted.goal != Goal::MakeRoom || outcome.unplaced.is_empty())
 }
 
@@ -41,12 +45,6 @@ pub(crate) fn rebalance(solved: &Solved, wanted: &Rebalance) -> Page {
         unplaced::list(&mut page, cluster, &outcome.unplaced);
     }
     holdouts(&mut page, cluster, &gain.holdouts);
-    if let (pending @ 1.., false) = (cluster.pending().count(), wanted.goal == Goal::MakeRoom) {
-        page.heading(format!(
-            "This goal keeps no room for the {}; --goal make-room does.",
-            count(pending, "pending pod")
-        ));
-    }
     page
 }
 
@@ -56,13 +54,17 @@ fn headline(cluster: &Cluster, outcome: &Outcome, wanted: &Rebalance) -> String 
         Some(gain) => (gain.freed.len(), gain.relieved.len(), gain.unresolved.len()),
         None => (0, 0, 0),
     };
+    let (broken, left) = outcome.rebalanced.as_ref().and_then(|gain| gain.breaches).unwrap_or_default();
     let pending = cluster.pending().count();
     let gain = match wanted.goal {
         Goal::Relieve => format!("Relieves {}", count(relieved, "node")),
         Goal::MakeRoom => {
             format!("Lets in {} of {}", number(plan.bindings.len()), count(pending, "pending pod"))
         }
-        _ => format!("Frees {}", count(freed, "node")),
+        Goal::Repair => {
+            format!("Mends {} of {}", number(broken.saturating_sub(left)), count(broken, "misplaced pod"))
+        }
+        Goal::Consolidate => format!("Frees {}", count(freed, "node")),
     };
     let waves =
         plan.moves.iter().map(|step| step.wave).chain(plan.evictions.iter().map(|step| step.wave)).max();
@@ -73,6 +75,12 @@ fn headline(cluster: &Cluster, outcome: &Outcome, wanted: &Rebalance) -> String 
             Goal::MakeRoom if !plan.bindings.is_empty() => format!("{gain} without a move."),
             Goal::Consolidate if !wanted.drain.is_empty() && unresolved == 0 => {
                 "Nothing to move: already empty.".into()
+            }
+            Goal::Repair if broken == 0 => {
+                "Nothing to move: every pod meets its rules and preferences.".into()
+            }
+            Goal::Repair => {
+                format!("Nothing moves: no allowed move helps the {}.", count(broken, "misplaced pod"))
             }
             _ if unresolved > 0 => "Nothing moves: no allowed moves are enough.".into(),
             Goal::MakeRoom => "Nothing to move: no allowed moves let a pending pod in.".into(),
@@ -114,7 +122,20 @@ fn standing(page: &mut Page, solved: &Solved, wanted: &Rebalance) {
         let running = cluster.pods.len() - cluster.pending().count();
         let share = percent(restarted as u128, running as u128);
         page.line(format!("Disrupts {} of {} ({share}).", number(restarted), count(running, "running pod")));
+        let pods = outcome
+            .plan
+            .moves
+            .iter()
+            .map(|step| step.pod)
+            .chain(outcome.plan.evictions.iter().map(|step| step.pod));
+        let name = |&pod: &_| (&cluster.template_of(pod).namespace, wording::workload_name(cluster, pod));
+        let workloads = grouped(pods, name).into_iter().map(|pods| {
+            let (namespace, workload) = name(&pods[0]);
+            format!("{namespace}/{workload} ({})", number(pods.len()))
+        });
+        page.line(format!("Workloads touched: {}.", some_of(workloads, MOST_WORKLOADS)));
     }
+    figures::levels(page, solved);
 }
 
 fn steps(page: &mut Page, cluster: &Cluster, outcome: &Outcome) {

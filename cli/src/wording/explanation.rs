@@ -20,7 +20,7 @@ pub(crate) fn cause_name(cause: Cause) -> &'static str {
         Cause::Fragmentation => "fragmentation",
         Cause::Batch => "batch",
         Cause::Gang => "gang",
-        _ => "rules",
+        Cause::Rules => "rules",
     }
 }
 
@@ -87,7 +87,6 @@ fn remedy(explanation: &Explanation, remedy: &Remedy) -> String {
             format!("at {}", lowered.collect::<Vec<_>>().join(" and "))
         }
         Change::Lift(rule) => without(*rule).into(),
-        _ => "with a change".into(),
     };
     format!("{change}, {} {}", count(remedy.nodes, "node"), if remedy.nodes == 1 { "fits" } else { "fit" })
 }

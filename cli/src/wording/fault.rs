@@ -64,7 +64,7 @@ fn step_name(step: Step) -> &'static str {
     match step {
         Step::Eviction(_) => "eviction",
         Step::Move(_) => "move",
-        _ => "binding",
+        Step::Binding(_) => "binding",
     }
 }
 
@@ -97,6 +97,14 @@ fn violation(cluster: &Cluster, fault: &Fault) -> (&'static str, String) {
         }
         Violation::NoPreemptor => ("no-preemptor", "no pod that the plan binds may preempt it".into()),
         Violation::SplitsGang => ("splits-gang", "other members of its gang are left running".into()),
-        _ => ("other", "the step is not valid".into()),
+        Violation::OtherPlatform => (
+            "other-platform",
+            "the node has another operating system or architecture than the pod is known to run on".into(),
+        ),
+        Violation::LeavingNode => ("leaving-node", "the node is being removed".into()),
+        Violation::Strands(other) => (
+            "strands-pod",
+            format!("{} requires it as a neighbour, and stays behind", super::pod_name(cluster, *other)),
+        ),
     }
 }

@@ -12,6 +12,9 @@ fn words(rule: Rule) -> (&'static str, &'static str, &'static str) {
     match rule {
         Rule::SchedulingGate => ("scheduling-gate", "held by a scheduling gate", "with its gate lifted"),
         Rule::Blocked => ("blocked", "cannot be planned", "without that"),
+        Rule::Nominated => {
+            ("nominated", "waits for the pods that it preempted to leave its node", "once they have left")
+        }
         Rule::Quota => ("quota", "over quota", "with more quota"),
         Rule::Cordon => ("cordon", "cordoned", "with the cordon lifted"),
         Rule::Taint => ("taint", "taint not tolerated", "with a toleration"),
@@ -44,7 +47,6 @@ fn words(rule: Rule) -> (&'static str, &'static str, &'static str) {
         Rule::MemoryLimit => {
             ("memory-limit", "memory-limit guard: limit too low to start", "without --strict")
         }
-        _ => ("other", "refused", "without that rule"),
     }
 }
 
@@ -116,6 +118,11 @@ pub(crate) fn pin(pin: Pin) -> &'static str {
         Pin::OptOut => "opted out by annotation (--allow opt-outs)",
         Pin::NodeOptOut => "its node opted out (--allow node-opt-outs)",
         Pin::NoTarget => "no other node has room",
-        _ => "pinned",
+        Pin::UnknownOwner => "unknown controller (--allow unknown-owners)",
+        Pin::Unsettled => "its service is rolling out or short of replicas",
+        Pin::SingleReplica => "only replica, which must stop first (--allow single-replicas)",
+        Pin::Affinity => "its spread, affinity or anti-affinity",
+        Pin::Availability => "replicas kept apart, a preference, or another pod's affinity",
+        Pin::Pending => "room kept for a pending pod",
     }
 }

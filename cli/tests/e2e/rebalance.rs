@@ -46,7 +46,7 @@ fn a_drain_says_what_prevents_it() {
     let drain =
         |flags: &str| sandbox.run(&format!("rebalance examples/cluster.yaml --require-all --drain {flags}"));
     drain("cpu-1").exits(3).says("Cannot be drained: cpu-1").says("--allow opt-outs");
-    drain("cpu-1 --allow opt-outs").exits(0).says("Freed: cpu-1");
+    drain("cpu-1 --allow opt-outs,single-replicas").exits(0).says("Freed: cpu-1");
     drain("cpu-9").exits(1).says("no node cpu-9");
     drain("cpu-1 --preempt").exits(2);
 }
@@ -76,7 +76,7 @@ fn two_moves_make_room_for_four_gpus() {
     sandbox.write("c.json", cluster);
     sandbox.run("plan c.json").exits(0).says("Fragmentation");
     sandbox
-        .run("rebalance c.json --goal make-room -o p.json")
+        .run("rebalance c.json --goal make-room --availability ignore -o p.json")
         .exits(0)
         .says("Lets in 1 of 1 pending pod with 2 moves");
     sandbox.run("verify p.json c.json").exits(0).says("2 moves, 1 binding");

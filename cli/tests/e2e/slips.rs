@@ -61,7 +61,7 @@ fn what_a_command_leaves_aside_is_named() {
         (format!("plan {EXAMPLE} --objective cost --prices prices.csv"), "is called cpu-33"),
         (format!("capacity {EXAMPLE} --of examples/worker.yaml"), "no room for the 10 pending pods"),
         (format!("capacity examples/worker.yaml --of {CLUSTER}"), "holds nodes"),
-        (format!("rebalance {EXAMPLE}"), "no room for the 10 pending pods"),
+        (format!("rebalance {EXAMPLE}"), "room kept for a pending pod"),
         (format!("rebalance {CLUSTER} --exclude-namespace wbe"), "did you mean web?"),
         (format!("rebalance {CLUSTER} --max-moves 1"), "--max-moves allows 1"),
         (format!("plan {EXAMPLE} --prices none.csv"), "without --objective cost"),

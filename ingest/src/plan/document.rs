@@ -47,6 +47,15 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bounds: Option<Bounds>,
     pub optimal: bool,
+    /// The levels of the ranking on which the plan is proven best.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub optimal_in: Vec<Text>,
+    /// Pods that go without a preference, or sit with their replicas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmet_preferences: Option<usize>,
+    /// At most so many nodes, or so much of the price, is spent on availability.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub availability_cost: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
     pub freed_nodes: Vec<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -82,6 +82,18 @@ fn summary(cluster: &Cluster, outcome: &Outcome) -> Summary {
             maximized: bounds.maximized,
         }),
         optimal: outcome.optimal,
+        optimal_in: outcome
+            .levels
+            .iter()
+            .filter(|level| level.1)
+            .map(|level| level_name(level.0).into())
+            .collect(),
+        unmet_preferences: outcome.availability.as_ref().map(|report| report.unmet),
+        availability_cost: outcome.availability.as_ref().filter(|_| outcome.peak_load.is_none()).map(
+            |report| {
+                if outcome.cost.is_some() { decimal(report.cost_at_most) } else { report.cost_at_most as f64 }
+            },
+        ),
         ..Summary::default()
     };
     if let Some(gain) = &outcome.rebalanced {
@@ -91,6 +103,16 @@ fn summary(cluster: &Cluster, outcome: &Outcome) -> Summary {
         summary.unresolved_nodes = names(&gain.unresolved);
     }
     summary
+}
+
+fn level_name(level: solver::Level) -> &'static str {
+    match level {
+        solver::Level::Placed => "placed",
+        solver::Level::Resolved => "resolved",
+        solver::Level::Availability => "availability",
+        solver::Level::Objective => "objective",
+        solver::Level::Moves => "moves",
+    }
 }
 
 fn by_namespace(cluster: &Cluster, group: &solver::Unplaced, reason: String) -> Vec<Unplaced> {
@@ -132,7 +154,8 @@ fn named_move(cluster: &Cluster, step: &solver::Move) -> Move {
         Purpose::RelieveNode => format!("to relieve {from}"),
         Purpose::RoomForMoves => format!("to make room on {from} for later moves"),
         Purpose::RoomForPending => format!("to make room on {from} for pending pods"),
-        _ => format!("to empty {from}"),
+        Purpose::EmptyNode => format!("to empty {from}"),
+        Purpose::Repair => format!("to mend a rule or preference that it breaks on {from}"),
     };
     Move {
         namespace: cluster.template_of(step.pod).namespace.clone(),

@@ -70,7 +70,8 @@ impl Settings {
         let name = match goal {
             Goal::Relieve => "relieve",
             Goal::MakeRoom => "make-room",
-            _ => "consolidate",
+            Goal::Consolidate => "consolidate",
+            Goal::Repair => "repair",
         };
         self.goal = Some(name.into());
     }

@@ -118,7 +118,6 @@ impl<'a> Trial<'a> {
                 solver::Step::Eviction(at) => (Action::Evict, at),
                 solver::Step::Move(at) => (Action::Move, at),
                 solver::Step::Binding(at) => (Action::Bind, at),
-                _ => return Err(solver::Error::Unverified(Box::new(fault)).into()),
             };
             let reason = Reason::Invalid(self.voice.fault(&self.cluster, &fault));
             objections.push(Objection { at: positions[&position], reason, violation: Some(fault.violation) });

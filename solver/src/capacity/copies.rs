@@ -3,9 +3,10 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::forms::Scope;
 use crate::model::{Cluster, Membership, Pod, PodId, Shape, ShapeId};
-use crate::problem::{Problem, Scope};
-use crate::state::Books;
+use crate::problem::Problem;
+use crate::state::Counters;
 use crate::{Error, Explanation, Guards};
 
 pub(super) struct Copies {
@@ -69,28 +70,29 @@ impl Copies {
 
     /// No more copies fit: by each class alone, and by each resource over all classes.
     pub(super) fn bound(&mut self, guards: &Guards) -> Result<u64, Error> {
-        let problem = Problem::new(self.cluster_with(1).0, guards, Scope::Pending)?;
-        let books = Books::new(&problem);
+        let cluster = self.cluster_with(1).0;
+        let problem = Problem::new(cluster, Scope::pending(guards))?;
+        let counters = Counters::new(cluster, &problem);
         let mut bound = u128::from(u64::MAX);
         let mut asked = vec![0; problem.dims.len()];
         let mut reaches = vec![FxHashMap::default(); problem.dims.len()];
         for class in problem.pending_classes() {
             let pods = problem.pending_of(class);
             let by_nodes: u128 =
-                problem.reach(class).iter().map(|node| u128::from(books.copies(class, node))).sum();
-            let by_veto = if pods.iter().any(|&pod| books.veto(pod).is_some()) { 0 } else { u128::MAX };
-            bound =
-                bound.min(by_nodes.min(books.quota_allows(class).into()).min(by_veto) / pods.len() as u128);
+                counters.roomy(class).map(|node| u128::from(counters.copies(class, node))).sum();
+            let by_veto = if pods.iter().any(|&pod| counters.veto(pod).is_some()) { 0 } else { u128::MAX };
+            bound = bound
+                .min(by_nodes.min(counters.quota_allows(class).into()).min(by_veto) / pods.len() as u128);
             for (dim, &amount) in problem.demand(class).iter().enumerate().filter(|&(_, &amount)| amount > 0)
             {
                 asked[dim] += amount as u128 * pods.len() as u128;
-                reaches[dim].insert(problem.classes[class as usize].reach, problem.reach(class));
+                reaches[dim].insert(problem.classes[class].reach, problem.reach(class));
             }
         }
         for (dim, (asked, reaches)) in asked.into_iter().zip(reaches).enumerate() {
             let usable =
-                (0..problem.nodes()).filter(|&node| reaches.values().any(|reach| reach.contains(node)));
-            let free: u128 = usable.map(|node| books.free.get(node, dim).max(0) as u128).sum();
+                (0..problem.nodes).filter(|&node| reaches.values().any(|reach| reach.contains(node)));
+            let free: u128 = usable.map(|node| counters.free.get(node, dim).max(0) as u128).sum();
             bound = bound.min(free.checked_div(asked).unwrap_or(u128::MAX));
         }
         Ok(bound as u64)

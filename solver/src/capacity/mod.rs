@@ -8,7 +8,7 @@ use std::time::Instant;
 use self::copies::Copies;
 use crate::explain::{explain, require_pending};
 use crate::model::{Cluster, PodId, Text};
-use crate::{Effort, Error, Explanation, Options, Outcome, Rule, plan};
+use crate::{Availability, Effort, Error, Explanation, Options, Outcome, Rule, plan};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -51,6 +51,7 @@ pub fn capacity(cluster: &Cluster, set: &[PodId], options: &Options) -> Result<C
         effort: Effort::Fast,
         guards: options.guards.clone(),
         seed: options.seed,
+        availability: Availability::Ignore,
         ..Options::default()
     };
     let mut search = Search { copies, fits: 0, bound, refused: None };
@@ -128,7 +129,11 @@ impl Search {
                 break;
             }
             // A plan that places everything would spend all its time on using fewer nodes.
-            let options = Options { time_limit: left.map(|left| left / 4), ..options.clone() };
+            let options = Options {
+                time_limit: left.map(|left| left / 4),
+                availability: Availability::Ignore,
+                ..options.clone()
+            };
             let count = (self.fits + step).min(self.bound).min(most);
             match (self.try_count(count, &options)? == count, step) {
                 (true, _) => step *= 2,

@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use super::layout::Layout;
-use crate::problem::NONE;
-use crate::search::{Budget, Gain};
+use crate::budget::Budget;
+use crate::goals::{Score, count_placed};
+use crate::tables::id::NONE;
 
 /// How many units are drawn when one is to be chosen.
 const DRAWS: usize = 6;
@@ -29,40 +30,44 @@ pub(crate) fn admit(layout: &mut Layout, units: &[Unit], budget: &mut Budget) ->
     }
     let total = |unit: &Unit| unit.pieces.iter().map(|&piece| layout.volume(layout.size(piece))).sum();
     let volumes = units.iter().map(total).collect();
-    let mut door = Door { layout, units, unit_of, volumes, ejected: Vec::new(), gain: Gain::default() };
-    let mut outside: Vec<usize> = (0..units.len()).filter(|&unit| !door.is_inside(unit)).collect();
+    let mut admission =
+        Admission { layout, units, unit_of, volumes, ejected: Vec::new(), change: Score::default() };
+    let mut outside: Vec<usize> = (0..units.len()).filter(|&unit| !admission.is_inside(unit)).collect();
     let mut has_gained = false;
     let mut misses = 0u32;
-    while !outside.is_empty() && budget.spend(door.layout.insert_work()) {
-        let draws: SmallVec<[usize; DRAWS]> =
-            (0..door.layout.rng.usize(1..=DRAWS)).map(|_| door.layout.rng.usize(..outside.len())).collect();
-        let Some(at) = draws.into_iter().min_by(|&a, &b| door.rank(outside[a], outside[b])) else { break };
+    while !outside.is_empty() && budget.spend(admission.layout.insert_work()) {
+        let draws: SmallVec<[usize; DRAWS]> = (0..admission.layout.rng.usize(1..=DRAWS))
+            .map(|_| admission.layout.rng.usize(..outside.len()))
+            .collect();
+        let Some(at) = draws.into_iter().min_by(|&a, &b| admission.rank(outside[a], outside[b])) else {
+            break;
+        };
         // With few waiting, longer tries pay; they are rare enough to leave work for the short ones.
         let patience = (misses / outside.len() as u32 + 1).trailing_zeros().min(10);
-        if door.let_in(outside[at], FIRST_TRY << patience, budget) {
-            has_gained |= door.gain.sign().is_gt();
+        if admission.let_in(outside[at], FIRST_TRY << patience, budget) {
+            has_gained |= admission.change.sign().is_lt();
             outside.swap_remove(at);
-            outside.append(&mut door.ejected);
-            door.layout.commit();
+            outside.append(&mut admission.ejected);
+            admission.layout.commit();
         } else {
-            budget.spend(door.layout.roll_back());
+            budget.spend(admission.layout.roll_back());
             misses += 1;
         }
     }
     has_gained
 }
 
-struct Door<'l, 'a> {
+struct Admission<'l, 'a> {
     layout: &'l mut Layout<'a>,
     units: &'l [Unit],
     unit_of: Vec<u32>,
     volumes: Vec<f32>,
     // The attempt in hand.
     ejected: Vec<usize>,
-    gain: Gain,
+    change: Score,
 }
 
-impl Door<'_, '_> {
+impl Admission<'_, '_> {
     fn is_inside(&self, unit: usize) -> bool {
         self.layout.pieces()[self.units[unit].pieces[0] as usize].bin != NONE
     }
@@ -75,8 +80,8 @@ impl Door<'_, '_> {
 
     fn let_in(&mut self, newcomer: usize, work: u64, budget: &mut Budget) -> bool {
         let unit = &self.units[newcomer];
-        (self.ejected, self.gain) = (Vec::new(), Gain::default());
-        self.gain.add(unit.tier, unit.value, unit.pieces.len(), 1);
+        (self.ejected, self.change) = (Vec::new(), Score::default());
+        count_placed(&mut self.change, 0, unit.tier, (unit.value, unit.pieces.len()), 1);
         let shard = self.layout.shard;
         let reach = &shard.reaches
             [shard.items[self.layout.pieces()[unit.pieces[0] as usize].item as usize].reach as usize];
@@ -121,7 +126,7 @@ impl Door<'_, '_> {
         }
         // An even exchange is progress if it frees room, and now and then if it does not.
         let freed = self.ejected.iter().map(|&unit| self.volumes[unit]).sum::<f32>();
-        self.gain.sign().is_gt() || freed >= self.volumes[newcomer] * (1.0 - 0.1 * self.layout.rng.f32())
+        self.change.sign().is_lt() || freed >= self.volumes[newcomer] * (1.0 - 0.1 * self.layout.rng.f32())
     }
 
     fn add_sizes(&self, sums: &mut [f32], unit: usize, sign: f32) {
@@ -154,7 +159,7 @@ impl Door<'_, '_> {
         let unit = &self.units[victim];
         unit.pieces.iter().for_each(|&piece| self.layout.put(piece, NONE));
         self.ejected.push(victim);
-        self.gain.add(unit.tier, unit.value, unit.pieces.len(), -1);
-        self.gain.sign().is_ge()
+        count_placed(&mut self.change, 0, unit.tier, (unit.value, unit.pieces.len()), -1);
+        self.change.sign().is_le()
     }
 }

@@ -6,9 +6,9 @@
 use fearless_simd::Level;
 use smallvec::SmallVec;
 
-use super::shelf::{Factor, Shelf};
+use super::unplaced::{Factor, UnplacedItems};
 use super::{Company, Shard};
-use crate::problem::NONE;
+use crate::tables::id::NONE;
 
 type Vector = SmallVec<[f32; 8]>;
 
@@ -46,7 +46,7 @@ pub(crate) fn fill(level: Level, shard: &Shard, pressure: &[f32], keep: f32) -> 
     let mut filler = Filler::new(level, shard, pressure);
     let floor: Vector = filler.demand.iter().map(|demand| demand * keep).collect();
     let mut finished = 0;
-    while finished < shard.bins() && !filler.shelf.items.is_empty() {
+    while finished < shard.bins() && !filler.unplaced.items.is_empty() {
         let runs_out = |dim: usize| filler.is_tight(dim) && filler.demand[dim] < floor[dim];
         if keep > 0.0 && (0..floor.len()).any(runs_out) {
             break;
@@ -84,8 +84,8 @@ impl Duty {
 }
 
 struct Filler<'a> {
-    shard: &'a Shard<'a>,
-    shelf: Shelf,
+    shard: &'a Shard,
+    unplaced: UnplacedItems,
     left: Vec<u32>,
     runs: Vec<Run>,
     demand: Vector,
@@ -112,7 +112,7 @@ struct Filler<'a> {
 }
 
 impl<'a> Filler<'a> {
-    fn new(level: Level, shard: &'a Shard<'a>, pressure: &[f32]) -> Self {
+    fn new(level: Level, shard: &'a Shard, pressure: &[f32]) -> Self {
         let highest = pressure.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
         let tightness: Vector = pressure.iter().map(|pressure| (pressure / highest).max(0.02)).collect();
         let worth: Vector =
@@ -128,7 +128,7 @@ impl<'a> Filler<'a> {
                 .sum::<f32>()
                 .sqrt();
             (1.0 + SIZE_BONUS * length.sqrt()) / length.max(1e-20)
-                * if shard.items[item].parts.is_empty() && is_everywhere[shard.items[item].reach as usize] {
+                * if shard.caps(item).is_empty() && is_everywhere[shard.items[item].reach as usize] {
                     1.0
                 } else {
                     SCARCITY_BONUS
@@ -138,7 +138,7 @@ impl<'a> Filler<'a> {
         shard.items.iter().zip(0..).for_each(|(item, at)| reaches[item.reach as usize].0.push(at));
         let mut filler = Self {
             shard,
-            shelf: Shelf::new(level, shard),
+            unplaced: UnplacedItems::new(level, shard),
             left: shard.items.iter().map(|item| item.count).collect(),
             runs: Vec::with_capacity(shard.items.len()),
             demand: shard.demand().into(),
@@ -173,7 +173,8 @@ impl<'a> Filler<'a> {
                 arrears: 0.0,
             };
             let keeps_apart = |&item: &u32| {
-                Company::default().room(shard.items[item as usize].parts) < self.left[item as usize]
+                Company::default().room(shard.caps(item as usize)).saturating_mul(2)
+                    < self.left[item as usize]
             };
             let (apart, others): (Vec<u32>, Vec<u32>) =
                 self.reaches[reach].0.iter().partition(|item| keeps_apart(item));
@@ -274,7 +275,7 @@ impl<'a> Filler<'a> {
                 .iter()
                 .map(|&item| item as usize)
                 .filter(fits)
-                .filter(|&item| self.company.room(shard.items[item].parts) > 0);
+                .filter(|&item| self.company.room(shard.caps(item)) > 0);
             let score = |&item: &usize| (dot(shard.size(item), &self.weights) * self.merit[item]).to_bits();
             let Some(item) = fitting.max_by_key(score).map(|item| item as u32) else { return };
             let wanted = duty.arrears / if duty.counts_pods { 1.0 } else { self.volume(item) };
@@ -315,8 +316,8 @@ impl<'a> Filler<'a> {
     fn pick(&mut self, factor: Factor) -> Option<u32> {
         loop {
             let weights = if matches!(factor, Factor::Volume) { &self.worth } else { &self.weights };
-            let item = self.shelf.best(&self.free, weights, factor)?;
-            if self.company.room(self.shard.items[item as usize].parts) > 0 {
+            let item = self.unplaced.best(&self.free, weights, factor)?;
+            if self.company.room(self.shard.caps(item as usize)) > 0 {
                 return Some(item);
             }
             self.hide(item);
@@ -337,7 +338,7 @@ impl<'a> Filler<'a> {
             let fitting =
                 self.shard.size(item as usize).iter().zip(&self.free).map(|(size, free)| free / size);
             let part = (fitting.fold(f32::INFINITY, f32::min) * part) as u32;
-            count = count.min(part.max(1)).min(self.company.room(self.shard.items[item as usize].parts));
+            count = count.min(part.max(1)).min(self.company.room(self.shard.caps(item as usize)));
         }
         self.take(item, count as i32);
         self.taken.push((item, count));
@@ -362,13 +363,13 @@ impl<'a> Filler<'a> {
         for ((free, demand), size) in self.free.iter_mut().zip(&mut self.demand).zip(size) {
             (*free, *demand) = (*free - size * count as f32, *demand - size * count as f32);
         }
-        self.company.count(self.shard.items[at].parts, count);
+        self.company.count(self.shard.caps(at), count);
         self.left[at] = self.left[at].wrapping_add_signed(-count);
         if let Some(duty) = self.duties.get_mut(self.duty_of[at] as usize) {
             let amount = count as f32 * if duty.counts_pods { 1.0 } else { dot(size, &self.worth) };
             (duty.demand, duty.arrears) = (duty.demand - amount, duty.arrears - amount);
         }
-        if self.left[at] == 0 || self.company.room(self.shard.items[at].parts) == 0 {
+        if self.left[at] == 0 || self.company.room(self.shard.caps(at)) == 0 {
             self.hide(item);
         }
     }
@@ -381,12 +382,13 @@ impl<'a> Filler<'a> {
     #[inline]
     fn show(&mut self, item: u32) {
         let is_in_reach = self.reaches[self.shard.items[item as usize].reach as usize].1;
-        self.shelf.set_factors(item, if is_in_reach { [self.merit[item as usize], 1.0] } else { [0.0; 2] });
+        self.unplaced
+            .set_factors(item, if is_in_reach { [self.merit[item as usize], 1.0] } else { [0.0; 2] });
     }
 
     #[inline]
     fn hide(&mut self, item: u32) {
-        self.shelf.set_factors(item, [0.0; 2]);
+        self.unplaced.set_factors(item, [0.0; 2]);
         self.hidden.push(item);
     }
 
@@ -405,7 +407,7 @@ impl<'a> Filler<'a> {
         self.taken.clear();
         while let Some(item) = self.hidden.pop() {
             match self.left[item as usize] {
-                0 => self.shelf.remove(item),
+                0 => self.unplaced.remove(item),
                 _ => self.show(item),
             }
         }

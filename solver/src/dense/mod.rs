@@ -1,98 +1,45 @@
 //! Plain vector packing on a shard of the cluster, in lanes of eight.
 //!
-//! A shard knows sizes, which bins each item may use, and node-level exclusions. It only proposes:
-//! whatever it finds is checked in exact integers as it enters the [`State`].
+//! A shard knows sizes, which bins each item may use, and caps on each bin. It only proposes:
+//! whatever it finds is checked in exact integers as it enters the state.
 
 pub(crate) mod admit;
+mod caps;
 pub(crate) mod fill;
 pub(crate) mod layout;
-mod market;
 pub(crate) mod regroup;
 mod scale;
-mod shelf;
 pub(crate) mod shrink;
+mod trades;
+mod unplaced;
 
-use smallvec::SmallVec;
-
+pub(crate) use self::caps::{Cap, Caps, Company};
 pub(crate) use self::scale::Scale;
-use crate::problem::Problem;
-use crate::problem::classes::ClassId;
-use crate::rules::exclusion::{Part, Presence};
-use crate::state::State;
+use crate::forms::tally::TallyId;
+use crate::state::Tallies;
+use crate::tables::id::NONE;
 use crate::tables::node_set::NodeSet;
 
 pub(crate) const LANES: usize = 8;
 
-/// Who is in one bin, by exclusion.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Company(SmallVec<[(u32, Presence); 2]>);
-
-impl Company {
-    #[inline]
-    fn get(&self, exclusion: u32) -> Presence {
-        self.0.iter().find(|entry| entry.0 == exclusion).map_or(Presence::default(), |entry| entry.1)
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// How many more pods with these parts the bin takes.
-    #[inline]
-    pub(crate) fn room(&self, parts: &[Part]) -> u32 {
-        parts.iter().map(|part| part.room(self.get(part.exclusion))).min().unwrap_or(u32::MAX)
-    }
-
-    #[inline]
-    pub(crate) fn count(&mut self, parts: &[Part], pods: i32) {
-        for part in parts {
-            let at = self.0.iter().position(|entry| entry.0 == part.exclusion).unwrap_or_else(|| {
-                self.0.push((part.exclusion, Presence::default()));
-                self.0.len() - 1
-            });
-            self.0[at].1.count(part, pods);
-            if self.0[at].1 == Presence::default() {
-                self.0.swap_remove(at);
-            }
-        }
-    }
-
-    /// By node, the company on those that are wanted; empty if no pod has an exclusion.
-    pub(crate) fn of_nodes(state: &State, wanted: &[u32]) -> Vec<Self> {
-        let problem = state.problem;
-        let nodes = if problem.couplings.exclusions.is_empty() { 0 } else { problem.nodes() };
-        let wanted = NodeSet::of(problem.nodes(), wanted.iter().map(|&node| node as usize));
-        let mut companies = vec![Self::default(); nodes];
-        for (exclusion, domain, present) in
-            state.books.presences.iter().filter(|entry| problem.is_per_node(entry.0))
-        {
-            let node = match problem.couplings.exclusions[exclusion as usize].key() {
-                Some(key) => problem.topologies[key as usize].nodes(domain).next(),
-                None => Some(domain as usize),
-            };
-            node.filter(|&node| wanted.contains(node))
-                .inspect(|&node| companies[node].0.push((exclusion, present)));
-        }
-        companies
-    }
-}
-
 /// Pods that the shard cannot tell apart.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Item<'a> {
+pub(crate) struct Item {
     pub(crate) count: u32,
     /// A position in the shard's reaches.
     pub(crate) reach: u32,
-    pub(crate) parts: &'a [Part],
+    /// Where its caps start and end.
+    caps: (u32, u32),
 }
 
 /// Sizes are whole numbers below 2^24, which `f32` adds and compares exactly.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Shard<'a> {
+pub(crate) struct Shard {
     /// The problem's dimensions that some item takes.
     pub(crate) dims: Vec<usize>,
-    pub(crate) items: Vec<Item<'a>>,
+    pub(crate) items: Vec<Item>,
     sizes: Vec<f32>,
+    caps: Vec<Cap>,
     /// Sets of bins.
     pub(crate) reaches: Vec<NodeSet>,
     rooms: Vec<f32>,
@@ -100,7 +47,7 @@ pub(crate) struct Shard<'a> {
     pub(crate) companies: Vec<Company>,
 }
 
-impl<'a> Shard<'a> {
+impl Shard {
     pub(crate) fn new(dims: Vec<usize>) -> Self {
         Self { dims, ..Self::default() }
     }
@@ -108,22 +55,66 @@ impl<'a> Shard<'a> {
     #[inline]
     pub(crate) fn add_item(
         &mut self,
-        problem: &'a Problem,
         scale: &Scale,
-        class: ClassId,
+        demand: &[i64],
+        caps: impl Iterator<Item = Cap>,
         reach: u32,
         count: u32,
     ) {
-        let demand = problem.demand(class);
-        self.sizes.extend(self.dims.iter().map(|&dim| scale.size(dim, demand[dim])));
-        self.items.push(Item { count, reach, parts: &problem.profile(class).parts });
+        self.add_sized_item(|dim| scale.size(dim, demand[dim]), caps, reach, count);
     }
 
-    /// Takes the node's free amount in each of the problem's dimensions.
+    /// Takes the item's size in each of the problem's dimensions.
     #[inline]
-    pub(crate) fn add_bin(&mut self, scale: &Scale, free: impl Fn(usize) -> i64, company: Company) {
-        self.rooms.extend(self.dims.iter().map(|&dim| scale.room(dim, free(dim))));
-        self.companies.push(company);
+    pub(crate) fn add_sized_item(
+        &mut self,
+        size: impl Fn(usize) -> f32,
+        caps: impl Iterator<Item = Cap>,
+        reach: u32,
+        count: u32,
+    ) {
+        let start = self.caps.len() as u32;
+        self.sizes.extend(self.dims.iter().map(|&dim| size(dim)));
+        self.caps.extend(caps);
+        self.items.push(Item { count, reach, caps: (start, self.caps.len() as u32) });
+    }
+
+    /// Takes the bin's room in each of the problem's dimensions.
+    #[inline]
+    pub(crate) fn add_bin(&mut self, room: impl Fn(usize) -> f32) {
+        self.rooms.extend(self.dims.iter().map(|&dim| room(dim)));
+        self.companies.push(Company::default());
+    }
+
+    /// Tells each bin who is on its node, as far as the items' caps count them.
+    pub(crate) fn meet_company(&mut self, tallies: &Tallies, nodes: &[u32]) {
+        let mut counted: Vec<_> = self.caps.iter().map(|cap| cap.part.tally).collect();
+        counted.retain(|&tally| tallies[tally].cells().len() > 0);
+        counted.sort_unstable();
+        counted.dedup();
+        let Some(&last) = nodes.iter().max().filter(|_| !counted.is_empty()) else { return };
+        let mut bin_of = vec![NONE; last as usize + 1];
+        nodes.iter().zip(0..).for_each(|(&node, bin)| bin_of[node as usize] = bin);
+        for tally in counted {
+            for (node, cell) in tallies[tally].cells() {
+                let company = bin_of.get(node as usize).and_then(|&bin| self.companies.get_mut(bin as usize));
+                company.map(|company| company.add(tally, cell));
+            }
+        }
+    }
+
+    /// Takes a pod of the item out of the bin's company, under the tallies that count it there.
+    pub(crate) fn part_company(&mut self, item: usize, bin: usize, counts: impl Fn(TallyId) -> bool) {
+        let (start, end) = self.items[item].caps;
+        for cap in self.caps[start as usize..end as usize].iter().filter(|cap| counts(cap.part.tally)) {
+            self.companies[bin].count(std::slice::from_ref(cap), -1);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn caps(&self, item: usize) -> &[Cap] {
+        let (start, end) = self.items[item].caps;
+        &self.caps[start as usize..end as usize]
     }
 
     #[inline]

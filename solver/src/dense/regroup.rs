@@ -8,10 +8,10 @@ use std::collections::BinaryHeap;
 use smallvec::SmallVec;
 
 use super::layout::Layout;
-use super::market::{Market, Trade};
+use super::trades::{BinTrades, Trade};
 use super::{Shard, fill, shrink};
-use crate::problem::NONE;
-use crate::search::Budget;
+use crate::budget::Budget;
+use crate::tables::id::NONE;
 use crate::tables::node_set::NodeSet;
 
 /// With fewer trades in sight, trying them one by one is as good.
@@ -19,11 +19,11 @@ const FEWEST_TRADES: usize = 6;
 
 /// Every piece must be at home. Finds, by bisection, how many of the best trades can be made at once.
 pub(crate) fn regroup(layout: &mut Layout, prices: &[Option<u64>], budget: &mut Budget) {
-    let market = Market::new(layout, prices);
+    let bin_trades = BinTrades::new(layout, prices);
     let mut trades: Vec<Trade> = Vec::new();
     let mut outlook = layout.clone();
     while budget.spend(layout.insert_work() * 20) {
-        let savings = market.trades(&mut outlook).into_iter().filter(|trade| trade.saving > 0);
+        let savings = bin_trades.list(&mut outlook).into_iter().filter(|trade| trade.saving > 0);
         let Some(trade) = savings.max_by_key(|trade| trade.merit) else { break };
         trade.switch(&mut outlook, true);
         trades.push(trade);
@@ -101,11 +101,11 @@ fn displace(layout: &mut Layout, open: &[usize], allowance: usize) -> Vec<u32> {
 }
 
 /// The pool and what is free in the bins as a shard of their own, with the pieces of each item.
-fn remainder<'a>(layout: &Layout<'a>, bins: &[usize], pool: &[u32]) -> (Shard<'a>, Vec<Vec<u32>>) {
+fn remainder(layout: &Layout, bins: &[usize], pool: &[u32]) -> (Shard, Vec<Vec<u32>>) {
     let whole = layout.shard;
     let mut pieces = vec![Vec::new(); whole.items.len()];
     pool.iter().for_each(|&piece| pieces[layout.pieces()[piece as usize].item as usize].push(piece));
-    let mut shard = Shard::new(whole.dims.clone());
+    let mut shard = Shard { caps: whole.caps.clone(), ..Shard::new(whole.dims.clone()) };
     for (at, pieces) in pieces.iter().enumerate().filter(|(_, pieces)| !pieces.is_empty()) {
         shard.items.push(super::Item { count: pieces.len() as u32, ..whole.items[at] });
         shard.sizes.extend(whole.size(at));

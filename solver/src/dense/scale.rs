@@ -1,7 +1,8 @@
 //! Narrows 64-bit amounts to whole numbers that an `f32` holds exactly.
 
-use crate::problem::Problem;
-use crate::problem::dims::SLOTS;
+use crate::forms::dims::SLOTS;
+use crate::problem::{ClassId, Problem};
+use crate::tables::gcd;
 
 /// Leaves a bit to spare, so that two full bins still add exactly.
 const LARGEST: i64 = 1 << 23;
@@ -21,9 +22,9 @@ enum Unit {
 impl Scale {
     pub(crate) fn new(problem: &Problem) -> Self {
         let unit = |dim: usize| {
-            let demands = || (0..problem.classes.len()).map(|class| problem.demand(class as u32)[dim]);
-            let capacity =
-                (0..problem.nodes()).map(|node| problem.capacity.get(node, dim)).max().unwrap_or(0);
+            let demands =
+                || (0..problem.classes.len()).map(|class| problem.demand(ClassId(class as u32))[dim]);
+            let capacity = (0..problem.nodes).map(|node| problem.capacity.get(node, dim)).max().unwrap_or(0);
             let shift = (0..63).find(|shift| capacity >> shift <= LARGEST).unwrap_or(63);
             if dim == SLOTS || shift == 0 {
                 return Unit::PowerOfTwo(0);
@@ -33,7 +34,7 @@ impl Scale {
             }
             let needed = capacity / LARGEST + 1;
             let common = demands().try_fold(0, |common, amount| {
-                Some(gcd(amount, common)).filter(|&gcd| gcd == 0 || gcd >= needed)
+                Some(gcd(amount as u64, common as u64) as i64).filter(|&gcd| gcd == 0 || gcd >= needed)
             });
             common.filter(|&common| common > 0).map_or(Unit::PowerOfTwo(shift), Unit::Divisor)
         };
@@ -58,8 +59,4 @@ impl Scale {
         };
         units.clamp(0, LARGEST) as f32
     }
-}
-
-fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -5,20 +5,20 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::layout::Layout;
-use super::market::{Market, Trade};
-use crate::problem::NONE;
-use crate::search::Budget;
+use super::trades::{BinTrades, Trade};
+use crate::budget::Budget;
+use crate::tables::id::NONE;
 
 /// The work for a first try at a trade. Failures raise it, and successes lower it again.
 const FIRST_TRY: u64 = 1_500_000;
 
 /// `prices` holds `None` for bins that stay used whatever happens. Stops once `enough` is saved.
 pub(crate) fn shrink(layout: &mut Layout, prices: &[Option<u64>], enough: u128, budget: &mut Budget) {
-    let market = Market::new(layout, prices);
+    let bin_trades = BinTrades::new(layout, prices);
     let mut failures: FxHashMap<u64, u32> = FxHashMap::default();
     let (mut saved, mut setbacks) = (0, 0u32);
     while saved < enough && budget.spend(layout.insert_work() * 20) {
-        let trades = market.trades(layout);
+        let trades = bin_trades.list(layout);
         let failed = |trade: &Trade| failures.get(&trade.key).copied().unwrap_or(0);
         let merit = |trade: &&Trade| (Reverse(failed(trade)), trade.saving > 0, trade.merit);
         let Some(trade) = trades.iter().max_by_key(merit) else { return };

@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
+use super::refusals;
 use super::survey::Survey;
-use super::{Cause, Explanation, GangRefusal, Refusal, refusals};
-use crate::aim::Aim;
+use crate::explanation::{Cause, Explanation, GangRefusal, Refusal};
+use crate::goals::Goals;
 use crate::model::{Gang, PodId};
-use crate::pack::gang::{self, Rosters};
-use crate::pack::single::Placer;
+use crate::placer::{Placer, gangs};
+use crate::rule::Rule;
 use crate::state::State;
-use crate::{Options, Rule};
 
 #[derive(Clone)]
 enum Verdict {
@@ -20,15 +20,14 @@ enum Verdict {
 
 pub(super) struct Trials<'a> {
     state: State<'a>,
-    aim: Aim,
-    rosters: Rosters,
+    placer: Placer<'a>,
     verdicts: FxHashMap<usize, Verdict>,
 }
 
 impl<'a> Trials<'a> {
-    pub(super) fn new(state: &State<'a>) -> Self {
-        let (aim, rosters) = (Aim::new(state.problem, &Options::default()), Rosters::new(state.problem));
-        Self { state: state.clone(), aim, rosters, verdicts: FxHashMap::default() }
+    pub(super) fn new(state: &State<'a>, goals: &'a Goals) -> Self {
+        let placer = Placer::for_what_is_taken(&state.counters, goals);
+        Self { state: state.clone(), placer, verdicts: FxHashMap::default() }
     }
 
     /// Why the pod's gang cannot start, if it has one that cannot.
@@ -60,7 +59,7 @@ impl<'a> Trials<'a> {
     }
 
     fn gang_of(&self, pod: PodId) -> Option<(usize, &'a Gang)> {
-        let cluster = self.state.problem.cluster;
+        let cluster = self.state.cluster;
         let id = cluster.template_of(pod).gang?.gang as usize;
         Some((id, &cluster.gangs[id]))
     }
@@ -75,23 +74,20 @@ impl<'a> Trials<'a> {
     }
 
     fn try_out(&mut self, id: usize, gang: &Gang) -> Verdict {
-        let mut placer = Placer::new(&self.state, &self.aim, &vec![1.0; self.state.problem.dims.len()]);
-        let attempt = gang::attempt(&mut self.state, &mut placer, &self.rosters, id);
-        let verdict = match attempt.is_sound {
-            true => Verdict::Sound(attempt.placed.len()),
-            false => Verdict::Refused(self.describe(id, gang, attempt.placed.len())),
-        };
-        for &pod in attempt.placed.iter().rev() {
-            self.state.remove(pod);
-        }
+        let (before, mark) = (self.state.placed(), self.state.mark());
+        let is_sound = gangs::attempt(&mut (&mut self.state, &mut self.placer), id);
+        let fit = self.state.placed().saturating_sub(before);
+        let verdict =
+            if is_sound { Verdict::Sound(fit) } else { Verdict::Refused(self.describe(id, gang, fit)) };
+        self.state.undo(mark);
         verdict
     }
 
     /// With the members that fit still placed.
     fn describe(&self, id: usize, gang: &Gang, fit: usize) -> GangRefusal {
-        let (running, pending) = (&self.rosters.running[id], &self.rosters.pending[id]);
-        let role_of =
-            |pod: PodId| self.state.problem.cluster.template_of(pod).gang?.role.map(|role| role as usize);
+        let (running, pending) =
+            (&self.state.problem.gangs[id].running, &self.state.problem.gangs[id].pending);
+        let role_of = |pod: PodId| self.state.cluster.template_of(pod).gang?.role.map(|role| role as usize);
         let (mut existing, mut placed) = (vec![0; gang.roles.len()], vec![0; gang.roles.len()]);
         for (pod, role) in running.iter().chain(pending).filter_map(|&pod| Some((pod, role_of(pod)?))) {
             existing[role] += 1;
@@ -107,7 +103,7 @@ impl<'a> Trials<'a> {
             pending.iter().copied().filter(|&pod| enough_exist && self.state.node_of(pod).is_none());
         let next = waiting.clone().find(|&pod| is_wanted(pod)).or_else(|| waiting.clone().next_back());
         let blockers = next.map_or_else(Vec::new, |next| {
-            let survey = Survey::new(&self.state.books, next);
+            let survey = Survey::new(&self.state.counters, next);
             let mut blockers = refusals::list(&survey);
             self.add_topology(&mut blockers, next, survey.feasible().count());
             blockers

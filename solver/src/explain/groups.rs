@@ -6,12 +6,11 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::Rule;
-use crate::model::{PodId, PodVolume, Template, Text};
+use crate::model::{Cluster, PodId, PodVolume, Template, Text};
+use crate::problem::ClassId;
 use crate::problem::Problem;
-use crate::problem::classes::ClassId;
-use crate::rules::fixed::MaskId;
 use crate::state::State;
-use crate::tables::node_set::nodes_in;
+use crate::tables::masks::MaskId;
 
 /// Groups are made coarser until explaining them takes about this many visits to a node.
 const VISITS: usize = 1_000_000;
@@ -36,11 +35,11 @@ struct Likeness<'a> {
     pod: Option<PodId>,
 }
 
-fn likeness<'a>(problem: &Problem<'a>, pod: PodId) -> Likeness<'a> {
-    let Template { namespace, spec, .. } = problem.cluster.template_of(pod);
+fn likeness<'a>(&State { cluster, problem, .. }: &State<'a>, pod: PodId) -> Likeness<'a> {
+    let Template { namespace, spec, .. } = cluster.template_of(pod);
     let has_claims = !(spec.volumes.is_empty() && spec.device_claims.is_empty());
     let has_own_claims = spec.volumes.iter().any(|volume| matches!(volume, PodVolume::Ephemeral(_)));
-    let has_own_use = problem.cluster[pod].details.is_some();
+    let has_own_use = cluster[pod].details.is_some();
     Likeness {
         class: problem.class_of(pod),
         spec: std::sync::Arc::as_ptr(spec).addr(),
@@ -49,13 +48,13 @@ fn likeness<'a>(problem: &Problem<'a>, pod: PodId) -> Likeness<'a> {
     }
 }
 
-fn job<'a>(problem: &Problem<'a>, pod: PodId) -> (&'a Text, Option<&'a Text>) {
-    let Template { namespace, origin, owner, .. } = problem.cluster.template_of(pod);
+fn job(cluster: &Cluster, pod: PodId) -> (&Text, Option<&Text>) {
+    let Template { namespace, origin, owner, .. } = cluster.template_of(pod);
     (namespace, origin.as_ref().map(|it| &it.name).or(owner.as_ref().map(|it| &it.name)))
 }
 
-pub(super) fn alike(problem: &Problem, pods: &[PodId]) -> Vec<Vec<PodId>> {
-    group_by(pods, |at| (likeness(problem, pods[at]), job(problem, pods[at])))
+pub(super) fn alike(state: &State, pods: &[PodId]) -> Vec<Vec<PodId>> {
+    group_by(pods, |at| (likeness(state, pods[at]), job(state.cluster, pods[at])))
 }
 
 /// A quick reading of why a pod stays out, taken before the batch.
@@ -81,18 +80,17 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn trouble(&mut self, pod: PodId) -> Trouble {
-        let State { problem, books, .. } = self.start;
+        let State { problem, counters, .. } = self.start;
         let class = problem.class_of(pod);
-        if let Some(rule) = books.veto(pod) {
+        if let Some(rule) = counters.veto(pod) {
             return Trouble::Veto(rule);
         }
-        let allowed = problem.profile(class).fixed.allowed;
+        let allowed = problem.profile(class).allowed;
         let most = self.most.entry(allowed).or_insert_with(|| {
             let most_of = |dim: usize| {
-                let each = problem
-                    .mask(allowed)
+                let each = problem.masks[allowed]
                     .iter()
-                    .map(|node| (problem.capacity.get(node, dim), books.free.get(node, dim)));
+                    .map(|node| (problem.capacity.get(node, dim), counters.free.get(node, dim)));
                 each.reduce(|a, b| (a.0.max(b.0), a.1.max(b.1)))
             };
             (0..problem.dims.len()).filter_map(most_of).collect()
@@ -100,7 +98,7 @@ impl Reader<'_> {
         if most.is_empty() {
             return Trouble::NoNodeAllowed;
         }
-        let needs = problem.needs(class);
+        let needs = problem.amounts_needed(class);
         let exceeding = |limit: fn((i64, i64)) -> i64| {
             let over = needs.iter().filter(|&&(dim, amount)| amount > limit(most[dim]));
             over.fold(0, |bits, &(dim, _)| bits | 1 << (dim % 128))
@@ -109,39 +107,35 @@ impl Reader<'_> {
         if too_full != 0 {
             return Trouble::Size { too_large, too_full: if too_large == 0 { too_full } else { 0 } };
         }
-        let blocks = problem.reach(class).words().iter().enumerate().filter(|&(_, &word)| word != 0);
-        let roomy =
-            blocks.flat_map(|(at, word)| nodes_in(at, word & books.free.fitting(problem.level, at, &needs)));
-        let shortlist = books.ledgers.shortlist(pod).into_iter().flatten().map(|node| node.index());
-        let mut sample = shortlist.chain(roomy.take(SAMPLE)).peekable();
+        let mut sample = counters.roomy(class).take(SAMPLE).peekable();
         let Some(&first) = sample.peek() else { return Trouble::Size { too_large, too_full } };
-        if sample.any(|node| books.allows(pod, node)) {
+        if sample.any(|node| counters.allows(pod, node)) {
             Trouble::Batch
         } else {
-            Trouble::Rule(books.refusal(pod, first))
+            Trouble::Rule(counters.refusal(pod, first))
         }
     }
 }
 
 /// Groups by trouble and, as far as the work allows, by allowed nodes, other rules and job.
 pub(super) fn by_cause(start: &State, pods: &[PodId]) -> Vec<Vec<PodId>> {
-    let problem = start.problem;
+    let (cluster, problem) = (start.cluster, start.problem);
     let mut reader = Reader { start, most: FxHashMap::default() };
     let mut known = FxHashMap::default();
-    let trouble = |&pod: &PodId| *known.entry(likeness(problem, pod)).or_insert_with(|| reader.trouble(pod));
+    let trouble = |&pod: &PodId| *known.entry(likeness(start, pod)).or_insert_with(|| reader.trouble(pod));
     let troubles: Vec<Trouble> = pods.iter().map(trouble).collect();
     let key = |at: usize, detail: u8| {
         let (pod, class) = (pods[at], problem.class_of(pods[at]));
-        let (profile, spec) = (problem.profile(class), &problem.cluster.template_of(pod).spec);
-        let rules = &problem.classes[class as usize];
+        let (profile, spec) = (problem.profile(class), &cluster.template_of(pod).spec);
+        let rules = &problem.classes[class];
         (
             (troubles[at], profile.gang.is_some()),
-            (detail > 0).then_some((profile.fixed.allowed, &spec.blocked, spec.gates.first())),
+            (detail > 0).then_some((profile.allowed, &spec.blocked, spec.gates.first())),
             (detail > 1).then_some(rules.profile),
-            (detail > 2).then(|| (job(problem, pod), rules.extras)),
+            (detail > 2).then(|| (job(cluster, pod), rules.extras)),
         )
     };
-    let affordable = (VISITS / problem.nodes().max(1)).max(ALWAYS_AFFORDABLE);
+    let affordable = (VISITS / problem.nodes.max(1)).max(ALWAYS_AFFORDABLE);
     let is_affordable = |&detail: &u8| {
         let mut seen = FxHashSet::default();
         (0..pods.len()).all(|at| !seen.insert(key(at, detail)) || seen.len() <= affordable)

@@ -1,6 +1,5 @@
 //! Why a pod fits where it does, and nowhere else.
 
-mod explanation;
 mod gangs;
 mod groups;
 mod refusals;
@@ -9,24 +8,27 @@ mod survey;
 
 use rayon::prelude::*;
 
-pub use self::explanation::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall};
 use self::gangs::Trials;
 use self::survey::Survey;
+use crate::explanation::{Cause, Explained, Explanation};
+use crate::forms::Scope;
+use crate::goals::Goals;
 use crate::model::{Cluster, NodeId, PodId};
-use crate::problem::{Problem, Scope};
+use crate::problem::Problem;
 use crate::state::State;
-use crate::{Error, Guards, Unplaced};
+use crate::{Error, Guards, Options, Unplaced};
 
 /// Explains pending pods, each taken alone against the running ones. Groups come in the order
 /// of their first pod.
 pub fn explain(cluster: &Cluster, pods: &[PodId], guards: &Guards) -> Result<Vec<Explained>, Error> {
-    let problem = Problem::new(cluster, guards, Scope::Pending)?;
+    let problem = Problem::new(cluster, Scope::pending(guards))?;
     require_pending(cluster, pods)?;
-    let state = State::new(&problem);
-    let groups = groups::alike(&problem, pods);
+    let state = State::new(cluster, &problem);
+    let groups = groups::alike(&state, pods);
     let mut explanations: Vec<_> = groups.par_iter().map(|pods| describe(&state, None, pods[0])).collect();
     if !cluster.gangs.is_empty() {
-        let mut trials = Trials::new(&state);
+        let goals = Goals::of_plan(cluster, &problem, &Options::default());
+        let mut trials = Trials::new(&state, &goals);
         for explanation in &mut explanations {
             explanation.gang = trials.refusal(explanation.pod);
             explanation.cause = explanation.cause.or(explanation.gang.as_ref().map(|_| Cause::Gang));
@@ -53,18 +55,18 @@ pub(crate) fn unplaced(state: &State, pods: &[PodId]) -> Vec<Unplaced> {
     if pods.is_empty() {
         return Vec::new();
     }
-    let start = State::new(state.problem);
+    let start = State::new(state.cluster, state.problem);
     let groups = groups::by_cause(&start, pods);
     let describe_group = |pods: Vec<PodId>| {
         let explanation = describe(state, Some(&start), groups::smallest(state.problem, &pods));
         Unplaced { pods, explanation }
     };
     let mut unplaced: Vec<Unplaced> = groups.into_par_iter().map(describe_group).collect();
-    let in_gang =
-        |group: &&mut Unplaced| state.problem.cluster.template_of(group.explanation.pod).gang.is_some();
-    let mut trials = None;
+    let in_gang = |group: &&mut Unplaced| state.cluster.template_of(group.explanation.pod).gang.is_some();
+    let (goals, mut trials) = (Goals::of_plan(state.cluster, state.problem, &Options::default()), None);
     for Unplaced { explanation, .. } in unplaced.iter_mut().filter(in_gang) {
-        let (at_end, at_start) = trials.get_or_insert_with(|| (Trials::new(state), Trials::new(&start)));
+        let (at_end, at_start) =
+            trials.get_or_insert_with(|| (Trials::new(state, &goals), Trials::new(&start, &goals)));
         at_end.add_to(explanation, at_start);
     }
     unplaced
@@ -72,16 +74,16 @@ pub(crate) fn unplaced(state: &State, pods: &[PodId]) -> Vec<Unplaced> {
 
 /// `start` is the state before the batch, if any of it has been placed.
 fn describe(state: &State, start: Option<&State>, pod: PodId) -> Explanation {
-    let survey = Survey::new(&state.books, pod);
+    let survey = Survey::new(&state.counters, pod);
     let feasible: Vec<NodeId> = survey.feasible().map(NodeId::new).collect();
     let cause = match start {
         _ if !feasible.is_empty() => None,
-        Some(start) => Survey::new(&start.books, pod).cause().or(Some(Cause::Batch)),
+        Some(start) => Survey::new(&start.counters, pod).cause().or(Some(Cause::Batch)),
         None => survey.cause(),
     };
     Explanation {
         pod,
-        requests: state.problem.cluster.shape_of(pod).requests.clone(),
+        requests: state.cluster.shape_of(pod).requests.clone(),
         refusals: refusals::list(&survey),
         remedies: if feasible.is_empty() { remedies::list(&survey) } else { Vec::new() },
         feasible,

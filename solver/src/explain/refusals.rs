@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::survey::{Survey, reserve};
-use super::{Refusal, Shortfall};
+use super::survey::Survey;
 use crate::Rule;
+use crate::explanation::{Refusal, Shortfall};
+use crate::forms::cards::MILLION;
 use crate::model::{Amounts, CardShare, Effect, NodeId, PodSpec, Text};
-use crate::rules::cards::MILLION;
 
 /// A rule's subject is the commonest among this many of its nodes.
 const SAMPLE: usize = 64;
@@ -32,7 +32,7 @@ pub(super) fn list(survey: &Survey) -> Vec<Refusal> {
 }
 
 fn subject(survey: &Survey, rule: Rule, at: usize) -> Option<Text> {
-    let cluster = survey.problem.cluster;
+    let cluster = survey.cluster;
     let (spec, node): (&PodSpec, _) = (&cluster.template_of(survey.pod).spec, &cluster.nodes[at]);
     match rule {
         Rule::SchedulingGate => spec.gates.first().cloned(),
@@ -61,20 +61,29 @@ fn subject(survey: &Survey, rule: Rule, at: usize) -> Option<Text> {
         Rule::Spread => one_of(spec.spread.iter().map(|it| it.topology_key.to_string())),
         Rule::PodAffinity => one_of(spec.pod_affinity.iter().map(|it| it.topology_key.to_string())),
         Rule::PodAntiAffinity => {
-            let (problem, presences) = (survey.problem, &survey.books.presences);
-            let refusing = problem.profile(survey.class).parts.iter().find(|part| {
-                let domain = problem.exclusion_domain(part.exclusion, at);
-                domain.is_some_and(|domain| part.room(presences.get(part.exclusion, domain)) == 0)
-            });
+            let profile = survey.problem.profile(survey.class);
+            let (_, tally) = survey
+                .counters
+                .tallies
+                .refusals(survey.problem, profile, at, |_| true)
+                .find(|it| it.0 == rule)?;
+            let refusing = profile.parts.iter().find(|part| part.tally == tally);
             let own = spec.pod_anti_affinity.iter().map(|it| it.topology_key.to_string());
-            if refusing?.owner { one_of(own) } else { Some("of another pod".into()) }
+            if refusing?.is_owner { one_of(own) } else { Some("of another pod".into()) }
         }
         Rule::VolumeClaim
         | Rule::VolumeConflict
         | Rule::AttachLimit
         | Rule::VolumeAffinity
         | Rule::VolumeBinding
-        | Rule::Devices => survey.books.ledgers.subject(survey.pod, NodeId::new(at)),
+        | Rule::Devices => survey
+            .counters
+            .checks
+            .iter()
+            .find_map(|check| check.subject(cluster, rule, survey.pod, NodeId::new(at))),
+        Rule::Nominated => {
+            Some(cluster.nodes.get(cluster[survey.pod].details.as_ref()?.nominated?.index())?.name.clone())
+        }
         _ => None,
     }
 }
@@ -87,12 +96,12 @@ fn one_of(names: impl Iterator<Item = String>) -> Option<Text> {
 
 /// The quota's position, and what the pod would take of it.
 fn exceeded_quota(survey: &Survey) -> Option<(usize, u64)> {
-    let charges = survey.problem.extras(survey.class).charges;
+    let charges = &survey.problem.extras(survey.class).charges;
     let total = |quota| {
         charges.iter().filter(|it| it.quota == quota).fold(0, |sum, it| it.amount.saturating_add(sum))
     };
     let mut asked = charges.iter().map(|charge| (charge.quota as usize, total(charge.quota)));
-    asked.find(|&(quota, asked)| asked > survey.books.quota_room[quota])
+    asked.find(|&(quota, asked)| asked > survey.counters.quota_room[quota])
 }
 
 fn shortfalls(survey: &Survey, rule: Rule, nodes: &[usize]) -> Vec<Shortfall> {
@@ -100,17 +109,19 @@ fn shortfalls(survey: &Survey, rule: Rule, nodes: &[usize]) -> Vec<Shortfall> {
     let single = match rule {
         Rule::Quota => exceeded_quota(survey).map(|(quota, asked)| {
             let (resource, free) =
-                (problem.cluster.quotas[quota].resource.clone(), survey.books.quota_room[quota]);
+                (survey.cluster.quotas[quota].resource.clone(), survey.counters.quota_room[quota]);
             Shortfall { resource, nodes: nodes.len(), asked, most_free: free, total_free: free }
         }),
         Rule::Disk => summarize(Amounts::STORAGE, nodes.filter_map(|node| survey.disk_shortage(node))),
         Rule::Cards => of_cards(survey, nodes),
         _ => {
             let of_dimension = |&(at, amount): &(usize, i64)| {
-                let kept = i128::from(reserve(&problem.dims[at]));
+                let kept = i128::from(problem.dims[at].reserve());
                 let with_reserve = |amount: i64| u64::try_from(i128::from(amount) + kept).unwrap_or(0);
-                let short =
-                    nodes.clone().map(|node| survey.books.free.get(node, at)).filter(|&free| free < amount);
+                let short = nodes
+                    .clone()
+                    .map(|node| survey.counters.free.get(node, at))
+                    .filter(|&free| free < amount);
                 summarize(
                     &problem.dims[at].resource,
                     short.map(|free| (with_reserve(amount), with_reserve(free))),
@@ -131,7 +142,7 @@ fn of_cards(survey: &Survey, nodes: impl Iterator<Item = usize>) -> Option<Short
         CardShare::Mib(mib) => (Shortfall::CARD_MEMORY, u64::from(mib) << 20),
     };
     let free_on = |node: usize| {
-        let cards = survey.books.cards.rooms(node).iter().zip(&survey.problem.cluster.nodes[node].cards);
+        let cards = survey.counters.cards.rooms(node).iter().zip(&survey.cluster.nodes[node].cards);
         let free = cards.filter(|(_, card)| request.accepts(card)).map(|(room, card)| match request.share {
             CardShare::Millionths(_) => room.memory.max(0) as u64 / u64::from(card.memory_mib.max(1)) / 1000,
             CardShare::Mib(_) => ((room.memory.max(0) / MILLION) as u64) << 20,

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 use super::survey::Survey;
-use super::{Change, Remedy};
 use crate::Rule;
+use crate::explanation::{Change, Remedy};
+use crate::forms::dims::usage_of;
 use crate::model::Amounts;
-use crate::problem::dims::usage_of;
 
 const MOST_RULES_TO_LIFT: usize = 2;
 
@@ -21,7 +21,9 @@ pub(super) fn list(survey: &Survey) -> Vec<Remedy> {
     for rule in survey.objections.iter().filter_map(|found| found.only()) {
         *alone.entry(rule).or_default() += 1;
     }
-    let liftable = alone.into_iter().filter(|(rule, _)| !matches!(rule, Rule::Resources | Rule::Blocked));
+    let liftable = alone
+        .into_iter()
+        .filter(|(rule, _)| !matches!(rule, Rule::Resources | Rule::Blocked | Rule::Nominated));
     let mut lifts: Vec<_> =
         liftable.map(|(rule, nodes)| Remedy { change: Change::Lift(rule), nodes }).collect();
     lifts.sort_by_key(|remedy| Reverse(remedy.nodes));
@@ -30,7 +32,7 @@ pub(super) fn list(survey: &Survey) -> Vec<Remedy> {
 
 /// The smallest cut of each resource that is enough by itself, or else the smallest joint cut.
 fn smaller_requests(survey: &Survey) -> Vec<Remedy> {
-    let requests = &survey.problem.cluster.shape_of(survey.pod).requests;
+    let requests = &survey.cluster.shape_of(survey.pod).requests;
     let asked: Vec<(&str, u64)> = requests.iter().filter(|&(name, _)| name != Amounts::PODS).collect();
     let offers: Vec<Offer> = survey
         .nodes_where(|found| found.are_about_room())
@@ -65,9 +67,9 @@ fn smaller_requests(survey: &Survey) -> Vec<Remedy> {
 /// `None` unless lower requests, none of them zero, are all that the node needs.
 fn offer(survey: &Survey, asked: &[(&str, u64)], node: usize) -> Option<Offer> {
     let (problem, found) = (survey.problem, survey.objections[node]);
-    let usage = usage_of(problem.cluster, survey.pod);
+    let usage = usage_of(survey.cluster, survey.pod);
     let is_curable = |&(at, amount): &(usize, i64)| {
-        let (dim, free) = (&problem.dims[at], survey.books.free.get(node, at));
+        let (dim, free) = (&problem.dims[at], survey.counters.free.get(node, at));
         let used = usage.filter(|_| dim.follows_use()).map_or(0, |usage| usage.get(&dim.resource));
         free >= amount || (asked.iter().any(|(name, _)| **name == *dim.resource) && free >= used as i64)
     };

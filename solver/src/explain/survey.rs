@@ -1,12 +1,11 @@
 //! Holds one pod against every node and every rule.
 
-use super::Cause;
 use crate::Rule;
-use crate::model::{Amounts, NodeId, PodId};
-use crate::problem::classes::ClassId;
-use crate::problem::dims::{Dim, Measure};
+use crate::explanation::Cause;
+use crate::model::{Amounts, Cluster, NodeId, PodId};
+use crate::problem::ClassId;
 use crate::problem::{Needs, Problem};
-use crate::state::Books;
+use crate::state::Counters;
 
 /// The rules that refuse one node.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -44,8 +43,9 @@ impl Objections {
 }
 
 pub(super) struct Survey<'a> {
-    pub(super) books: &'a Books<'a>,
-    pub(super) problem: &'a Problem<'a>,
+    pub(super) counters: &'a Counters<'a>,
+    pub(super) cluster: &'a Cluster,
+    pub(super) problem: &'a Problem,
     pub(super) pod: PodId,
     pub(super) class: ClassId,
     pub(super) needs: Needs,
@@ -54,28 +54,28 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn new(books: &'a Books<'a>, pod: PodId) -> Self {
-        let problem = books.problem;
+    pub(super) fn new(counters: &'a Counters<'a>, pod: PodId) -> Self {
+        let problem = counters.problem;
         let class = problem.class_of(pod);
-        let (profile, needs, veto) = (problem.profile(class), problem.needs(class), books.veto(pod));
-        let masks = profile.fixed.by_rule().map(|(rule, mask)| (rule, problem.mask(mask)));
+        let (profile, needs, veto) =
+            (problem.profile(class), problem.amounts_needed(class), counters.veto(pod));
         let examine = |node: usize| {
             let mut found = Objections::default();
-            masks.iter().filter(|(_, mask)| !mask.contains(node)).for_each(|&(rule, _)| found.add(rule));
-            let short = needs.iter().filter(|&&(dim, amount)| books.free.get(node, dim) < amount);
+            profile
+                .masks
+                .iter()
+                .filter(|&&(_, mask)| !problem.masks[mask].contains(node))
+                .for_each(|&(rule, _)| found.add(rule));
+            let short = needs.iter().filter(|&&(dim, amount)| counters.free.get(node, dim) < amount);
             short.for_each(|&(dim, _)| found.add(problem.dims[dim].rule()));
-            let others = [
-                books.exclusion_refusal(profile, node),
-                books.chain_refusal(profile, node),
-                books.choose_cards(class, node).is_none().then_some(Rule::Cards),
-                books.ledger_refusal(pod, class, node),
-                veto,
-            ];
-            others.into_iter().flatten().for_each(|rule| found.add(rule));
+            let others = (counters.tallies.refusals(problem, profile, node, |_| true).map(|(rule, _)| rule))
+                .chain(counters.choose_cards(class, node).is_none().then_some(Rule::Cards))
+                .chain(counters.refusals_by_checks(pod, node));
+            others.chain(veto).for_each(|rule| found.add(rule));
             Objections { first: veto.or(found.first), ..found }
         };
-        let objections = (0..problem.nodes()).map(examine).collect();
-        Self { books, problem, pod, class, needs, objections }
+        let objections = (0..problem.nodes).map(examine).collect();
+        Self { counters, cluster: counters.cluster, problem, pod, class, needs, objections }
     }
 
     pub(super) fn nodes_where(
@@ -90,7 +90,10 @@ impl<'a> Survey<'a> {
     }
 
     pub(super) fn disk_shortage(&self, node: usize) -> Option<(u64, u64)> {
-        self.books.ledgers.disk_shortage(self.pod, NodeId::new(node))
+        self.counters
+            .checks
+            .iter()
+            .find_map(|check| check.shortage(self.cluster, self.pod, NodeId::new(node)))
     }
 
     /// `None` if a node takes the pod.
@@ -100,20 +103,21 @@ impl<'a> Survey<'a> {
         }
         let allowed = self.nodes_where(Objections::are_about_room);
         let could_hold = |&node: &usize| {
-            let node = &self.problem.cluster.nodes[node];
-            let capacity = |dim: &Dim| dim.capacity(node).saturating_sub(reserve(dim) as i64);
-            self.needs.iter().all(|&(dim, amount)| capacity(&self.problem.dims[dim]) >= amount)
+            let capacity = |dim: usize| {
+                self.problem.capacity.get(node, dim).saturating_sub(self.problem.dims[dim].reserve() as i64)
+            };
+            self.needs.iter().all(|&(dim, amount)| capacity(dim) >= amount)
         };
         // Disk cannot be pooled, so a node that lacks it offers nothing.
         let pooled = allowed.clone().filter(|&node| !self.objections[node].has(Rule::Disk));
         let has_enough = |&(dim, amount): &(usize, i64)| {
-            let free = pooled.clone().map(|node| i128::from(self.books.free.get(node, dim)));
+            let free = pooled.clone().map(|node| i128::from(self.counters.free.get(node, dim)));
             free.filter(|&free| free >= 0).reduce(|a, b| a + b).is_some_and(|free| free >= amount.into())
         };
         let reach = self.problem.reach(self.class);
         // If no node at all has a resource, lifting a rule would not help.
         let is_nowhere = self.needs.iter().any(|&(dim, amount)| {
-            amount > 0 && (0..self.problem.nodes()).all(|node| self.problem.capacity.get(node, dim) == 0)
+            amount > 0 && (0..self.problem.nodes).all(|node| self.problem.capacity.get(node, dim) == 0)
         });
         let is_offered = |&node: &usize| reach.contains(node) || is_nowhere;
         Some(if allowed.clone().find(is_offered).is_none() {
@@ -131,20 +135,15 @@ impl<'a> Survey<'a> {
     pub(super) fn most_of(&self, resource: &str, node: usize) -> i64 {
         let dims = self.problem.dims.iter().enumerate();
         let counted = dims.filter(|(_, dim)| *dim.resource == *resource && dim.rule() != Rule::Cards);
-        let free = counted.map(|(at, _)| self.books.free.get(node, at)).min().unwrap_or(0);
-        let cards = &self.problem.cluster.nodes[node].cards;
+        let free = counted.map(|(at, _)| self.counters.free.get(node, at)).min().unwrap_or(0);
+        let cards = &self.cluster.nodes[node].cards;
         if resource != Amounts::GPU || cards.is_empty() || self.problem.extras(self.class).needs_cards {
             return free;
         }
-        let rooms = self.books.cards.rooms(node).iter().zip(cards);
+        let rooms = self.counters.cards.rooms(node).iter().zip(cards);
         free.min(
             rooms.filter(|(room, card)| room.sharers > 0 && room.sharers == card.max_sharers.into()).count()
                 as i64,
         )
     }
-}
-
-/// What a dimension keeps free, and has taken off its free amounts already.
-pub(super) fn reserve(dim: &Dim) -> u64 {
-    if let Measure::Reserve { amount, .. } = dim.measure { amount } else { 0 }
 }

@@ -13,11 +13,15 @@ use std::cmp::Reverse;
 
 pub use self::classic::Classic;
 pub use self::packing::Packing;
-use crate::aim::Aim;
+use crate::bounds::Proof;
+use crate::budget::Stopwatch;
+use crate::conclude::conclude;
+use crate::forms::Scope;
+use crate::goals::Goals;
 use crate::model::{Cluster, PodId};
-use crate::pack::gang::Rosters;
-use crate::problem::{Problem, Scope};
-use crate::solve::{self, Proof, Stopwatch};
+use crate::order::{self, gangs::Squad};
+use crate::problem::Problem;
+use crate::state::State;
 use crate::{Error, Options, Outcome, Plan, Timings};
 
 pub trait Heuristic {
@@ -33,36 +37,35 @@ pub trait Heuristic {
 /// The plan is verified and bounded all the same. The options' effort, time limit and ILP play no part.
 pub fn plan(cluster: &Cluster, options: &Options, heuristic: &mut dyn Heuristic) -> Result<Outcome, Error> {
     let mut watch = Stopwatch::start();
-    let problem = Problem::new(cluster, &options.guards, Scope::Pending)?;
-    let (aim, rosters) = (Aim::new(&problem, options), Rosters::new(&problem));
-    let priority = |pod: &PodId| Reverse(problem.profile_of_pod(*pod).priority);
+    let problem = Problem::new(cluster, Scope::of(options))?;
+    let (goals, start) = (Goals::of_plan(cluster, &problem, options), State::new(cluster, &problem));
+    let priority = |pod: &PodId| Reverse(problem.profile_of_pod(cluster, *pod).priority);
     let mut pods: Vec<PodId> = cluster.pending().collect();
     pods.sort_by_key(priority);
     let index = watch.lap();
 
     let mut is_left_out = vec![false; cluster.gangs.len()];
     let state = loop {
-        let mut packing = Packing::new(&problem, &rosters, &is_left_out, options);
+        let mut packing = Packing::new(start.clone(), &is_left_out, options);
         for tier in pods.chunk_by(|a, b| priority(a) == priority(b)) {
             heuristic.pack(tier, &mut packing);
         }
         let state = packing.into_state();
-        let has_begun = |gang: usize| rosters.pending[gang].iter().any(|&pod| state.node_of(pod).is_some());
-        let broken: Vec<usize> = (0..is_left_out.len())
-            .filter(|&gang| has_begun(gang) && !rosters.is_sound(&state, gang))
-            .collect();
+        let broken: Vec<usize> =
+            (0..is_left_out.len()).filter(|&gang| !Squad::new(&state, gang).is_sound(&state)).collect();
         if broken.is_empty() {
             break state;
         }
         broken.into_iter().for_each(|gang| is_left_out[gang] = true);
         pods.retain(|&pod| {
-            problem.profile_of_pod(pod).gang.is_none_or(|member| !is_left_out[member.gang as usize])
+            problem.profile_of_pod(cluster, pod).gang.is_none_or(|member| !is_left_out[member.gang as usize])
         });
     };
     let pack = watch.lap();
 
-    let plan = Plan { bindings: solve::bindings(&state), ..Plan::default() };
-    let mut outcome = solve::conclude(&state, &aim, &Proof::new(&state, &aim), options, plan, true)?;
+    let plan = Plan { bindings: order::bindings(&state), ..Plan::default() };
+    let mut outcome =
+        conclude(&state, &goals, &Proof::new(&start.counters, &goals, &state), options, plan, true)?;
     outcome.timings = Timings { index, pack, verify: watch.lap(), ..Timings::default() };
     Ok(outcome)
 }

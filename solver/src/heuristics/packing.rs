@@ -3,11 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use crate::Options;
+use crate::forms::cards::{CardRoom, Held, MILLION};
+use crate::forms::dims::{Measure, SLOTS};
 use crate::model::{Amounts, CardUse, Cluster, NodeId, PodId};
-use crate::pack::gang::Rosters;
-use crate::problem::Problem;
-use crate::problem::dims::{Measure, SLOTS};
-use crate::rules::cards::{CardRoom, Held, MILLION};
+use crate::problem::ClassId;
 use crate::state::State;
 use crate::tables::node_set::{NodeSet, nodes_in};
 
@@ -33,14 +32,9 @@ impl<'a> Packing<'a> {
     /// The resource that counts shared GPUs, in millionths of a card.
     pub const GPU_SHARE: &'static str = "gpu-share";
 
-    pub(super) fn new(
-        problem: &'a Problem<'a>,
-        rosters: &Rosters,
-        is_left_out: &'a [bool],
-        options: &'a Options,
-    ) -> Self {
-        let state = State::new(problem);
-        let (nodes, free) = (0..problem.nodes(), &state.books.free);
+    pub(super) fn new(state: State<'a>, is_left_out: &'a [bool], options: &'a Options) -> Self {
+        let problem = state.problem;
+        let (nodes, free) = (0..problem.nodes, &state.counters.free);
         let slots_bind = nodes.clone().any(|node| free.get(node, SLOTS) < problem.pending().len() as i64);
         let is_shown = |&dim: &usize| match problem.dims[dim].measure {
             Measure::Requested => dim != SLOTS || slots_bind,
@@ -53,7 +47,7 @@ impl<'a> Packing<'a> {
                 .collect()
         };
         let mut packing = Self {
-            sizes: table(problem.classes.len(), &|class, dim| problem.demand(class as u32)[dim]),
+            sizes: table(problem.classes.len(), &|class, dim| problem.demand(ClassId(class as u32))[dim]),
             rooms: table(nodes.len(), &|node, dim| free.get(node, dim)),
             capacities: table(nodes.len(), &|node, dim| problem.capacity.get(node, dim)),
             used: NodeSet::of(nodes.len(), nodes.filter(|&node| state.is_used(node))),
@@ -63,7 +57,7 @@ impl<'a> Packing<'a> {
             dims,
             is_left_out,
         };
-        for &pod in rosters.running.iter().flatten() {
+        for &pod in problem.gangs.iter().flat_map(|roster| &roster.running) {
             packing.state.node_of(pod).inspect(|&node| packing.anchor_gang(pod, node));
         }
         packing
@@ -74,7 +68,7 @@ impl<'a> Packing<'a> {
     }
 
     pub fn cluster(&self) -> &'a Cluster {
-        self.state.problem.cluster
+        self.state.cluster
     }
 
     pub fn seed(&self) -> u64 {
@@ -95,7 +89,7 @@ impl<'a> Packing<'a> {
     }
 
     pub fn size(&self, pod: PodId) -> &[u64] {
-        self.row(&self.sizes, self.state.problem.class_of(pod) as usize)
+        self.row(&self.sizes, self.state.problem.class_of(pod).0 as usize)
     }
 
     /// What is free now.
@@ -113,7 +107,7 @@ impl<'a> Packing<'a> {
 
     /// The millionths that are free of each card, on a node whose GPUs are tracked one by one.
     pub fn card_room(&self, node: NodeId) -> impl Iterator<Item = u64> {
-        let cards = self.cluster()[node].cards.iter().zip(self.state.books.cards.rooms(node.index()));
+        let cards = self.cluster()[node].cards.iter().zip(self.state.counters.cards.rooms(node.index()));
         cards.map(|(card, room)| match room.sharers {
             ..=0 => 0,
             _ => room.memory.max(0).unsigned_abs() / (CardRoom::of(card).memory / MILLION).unsigned_abs(),
@@ -137,7 +131,7 @@ impl<'a> Packing<'a> {
     /// Whether the pod still waits, and every rule lets it onto the node.
     pub fn fits(&self, pod: PodId, node: NodeId) -> bool {
         self.state.node_of(pod).is_none()
-            && self.state.books.allows(pod, node.index())
+            && self.state.counters.allows(pod, node.index())
             && self.gang_allows(pod, node.index())
     }
 
@@ -157,7 +151,7 @@ impl<'a> Packing<'a> {
         let words = self.reach(pod).words().iter().zip(self.used.words());
         let blocks = words.map(move |(reach, used)| reach & (used ^ flip_used)).enumerate();
         let roomy = blocks.filter(|&(_, word)| word != 0).flat_map(move |(at, word)| {
-            nodes_in(at, word & self.state.books.free.fitting(problem.level, at, &needs))
+            nodes_in(at, word & self.state.counters.free.fitting(problem.level, at, &needs))
         });
         roomy.map(NodeId::new).filter(move |&node| self.fits(pod, node))
     }
@@ -176,12 +170,13 @@ impl<'a> Packing<'a> {
     pub fn place_on_card(&mut self, pod: PodId, node: NodeId, card: usize) -> bool {
         let problem = self.state.problem;
         let ([request], Some(device)) =
-            (&problem.extras(problem.class_of(pod)).cards[..], problem.cluster[node].cards.get(card))
+            (&problem.extras(problem.class_of(pod)).cards[..], self.cluster()[node].cards.get(card))
         else {
             return false;
         };
         let need = CardRoom::taken_by(device, request.share, request.cores);
-        let serves = request.accepts(device) && self.state.books.cards.rooms(node.index())[card].holds(&need);
+        let serves =
+            request.accepts(device) && self.state.counters.cards.rooms(node.index())[card].holds(&need);
         let fits = request.count == 1 && serves && self.fits(pod, node);
         if fits {
             let held = CardUse { card: card as u32, share: request.share, cores: request.cores };
@@ -199,14 +194,14 @@ impl<'a> Packing<'a> {
         let share = self.resources().position(|name| name == Self::GPU_SHARE);
         match share.and_then(|share| self.size(pod)[share].checked_div(cards)) {
             Some(each) => (cards, each),
-            None => (problem.cluster.shape_of(pod).requests.get(Amounts::GPU), MILLION.unsigned_abs()),
+            None => (self.cluster().shape_of(pod).requests.get(Amounts::GPU), MILLION.unsigned_abs()),
         }
     }
 
     fn record(&mut self, pod: PodId, node: usize) {
         for (at, &dim) in self.dims.iter().enumerate() {
             self.rooms[node * self.dims.len() + at] =
-                self.state.books.free.get(node, dim).max(0).unsigned_abs();
+                self.state.counters.free.get(node, dim).max(0).unsigned_abs();
         }
         if self.state.is_used(node) {
             self.used.insert(node);
@@ -220,14 +215,14 @@ impl<'a> Packing<'a> {
         pod: PodId,
         node: usize,
     ) -> impl Iterator<Item = ((usize, usize), Option<u32>)> + use<'a> {
-        let problem = self.state.problem;
-        problem.profile_of_pod(pod).gang.into_iter().flat_map(move |member| {
+        let (cluster, problem) = (self.cluster(), self.state.problem);
+        cluster.template_of(pod).gang.into_iter().flat_map(move |member| {
             let gang = member.gang as usize;
-            let rules = problem.cluster.gangs[gang].topology.iter().enumerate().filter(move |(_, rule)| {
+            let rules = cluster.gangs[gang].topology.iter().enumerate().filter(move |(_, rule)| {
                 rule.binds(member.role) && rule.required && rule.slice_size.is_none()
             });
             rules.map(move |(at, _)| {
-                ((gang, at), problem.topologies[problem.gang_keys[gang][at] as usize].domain(node))
+                ((gang, at), problem.topologies[problem.gangs[gang].keys[at]].domain(node))
             })
         })
     }
@@ -237,7 +232,7 @@ impl<'a> Packing<'a> {
     }
 
     fn gang_allows(&self, pod: PodId, node: usize) -> bool {
-        let Some(member) = self.state.problem.profile_of_pod(pod).gang else { return true };
+        let Some(member) = self.cluster().template_of(pod).gang else { return true };
         let is_home = |(rule, domain): (_, Option<u32>)| {
             domain.is_some() && self.gang_domains.get(&rule).is_none_or(|&chosen| chosen == domain)
         };

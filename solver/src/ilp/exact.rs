@@ -7,7 +7,7 @@ use good_lp::{Expression, ProblemVariables, SolverModel, Variable, variable};
 
 use super::instance::Pattern;
 use super::relaxation::Relaxation;
-use crate::search::Budget;
+use crate::budget::Budget;
 
 pub(super) use backend::{MOST_PATTERNS, MOST_TYPES};
 

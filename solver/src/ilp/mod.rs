@@ -22,8 +22,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use self::region::{Bin, Region};
+use crate::budget::Budget;
 use crate::problem::Problem;
-use crate::search::Budget;
 use crate::state::State;
 
 /// The most that one LP takes on.
@@ -105,7 +105,7 @@ fn prefix_within(problem: &Problem, bins: &[Bin], extent: &Extent) -> usize {
     let is_within = |bin: &&'_ Bin| {
         for class in bin.pods.iter().map(|&pod| problem.class_of(pod)) {
             classes.insert(class);
-            reaches.insert(problem.classes[class as usize].reach);
+            reaches.insert(problem.classes[class].reach);
         }
         kinds.insert((bin.room.clone(), bin.cost));
         used += usize::from(!bin.pods.is_empty());

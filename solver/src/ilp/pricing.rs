@@ -2,7 +2,7 @@
 
 use super::bulk::{bulk, bulk_weights};
 use super::instance::{Instance, Pattern};
-use crate::search::Budget;
+use crate::budget::Budget;
 
 /// Sizes are rounded to this many steps for the tables.
 const STEPS: usize = 128;

@@ -4,11 +4,13 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::instance::{BinKind, Instance, ItemType, Pattern};
-use crate::Rule;
+use crate::forms::tally::Law;
 use crate::model::PodId;
+use crate::problem::ClassId;
 use crate::problem::Problem;
-use crate::problem::classes::ClassId;
+use crate::rule::Rule;
 use crate::state::State;
+use crate::tables::masks::MaskId;
 
 /// A node as it would be without its movable pods.
 pub(super) struct Bin {
@@ -20,23 +22,26 @@ pub(super) struct Bin {
     pub(super) is_kept: bool,
 }
 
-/// Pods that only take amounts and only need a node within their reach.
+/// Pods that only take amounts and only need a node within their reach, but for being kept apart.
 pub(super) fn is_movable(problem: &Problem, class: ClassId) -> bool {
     let profile = problem.profile(class);
-    let has_topology = profile.gang.is_some_and(|member| !problem.gang_keys[member.gang as usize].is_empty());
-    problem.classes[class as usize].extras == 0
-        && problem.ties.chain(class).is_none()
-        && !(profile.is_counted() || profile.belongs_to_node || has_topology)
+    let has_topology =
+        profile.gang.is_some_and(|member| !problem.gangs[member.gang as usize].keys.is_empty());
+    let has_only_spans =
+        profile.parts.iter().all(|part| matches!(problem.tallies[part.tally].law, Law::Span(_)));
+    let is_plain =
+        problem.classes[class].extras == 0 && profile.checks.is_empty() && profile.wishes.is_empty();
+    is_plain && has_only_spans && !(profile.belongs_to_node || has_topology)
 }
 
 /// A bin for each node.
 pub(super) fn bins(state: &State, node_cost: &(dyn Fn(usize) -> u64 + Sync)) -> Vec<Bin> {
     let problem = state.problem;
     let bin = |node: usize| {
-        let room = (0..problem.dims.len()).map(|dim| state.books.free.get(node, dim)).collect();
+        let room = (0..problem.dims.len()).map(|dim| state.counters.free.get(node, dim)).collect();
         Bin { node, pods: Vec::new(), room, cost: 0, is_kept: false }
     };
-    let mut bins: Vec<Bin> = (0..problem.nodes()).map(bin).collect();
+    let mut bins: Vec<Bin> = (0..problem.nodes).map(bin).collect();
     for &pod in problem.pending() {
         let class = problem.class_of(pod);
         if let Some(node) = state.node_of(pod).filter(|_| is_movable(problem, class)) {
@@ -45,7 +50,7 @@ pub(super) fn bins(state: &State, node_cost: &(dyn Fn(usize) -> u64 + Sync)) -> 
         }
     }
     for bin in &mut bins {
-        bin.is_kept = state.books.occupants[bin.node] as usize > bin.pods.len();
+        bin.is_kept = state.counters.occupants[bin.node] as usize > bin.pods.len();
         bin.cost = if bin.is_kept { 0 } else { node_cost(bin.node) };
     }
     bins
@@ -65,7 +70,7 @@ impl Region {
         for &pod in bins.iter().flat_map(|bin| &bin.pods) {
             pods.entry(problem.class_of(pod)).or_default().push(pod);
         }
-        let reach_of = |class: ClassId| problem.classes[class as usize].reach;
+        let reach_of = |class: ClassId| problem.classes[class].reach;
         let reaches: IndexSet<_, FxBuildHasher> = pods.keys().map(|&class| reach_of(class)).collect();
         let can_bind = |&dim: &usize| {
             let amounts =
@@ -85,7 +90,7 @@ impl Region {
                 .iter()
                 .zip(&bin.room)
                 .any(|(dim, &room)| dim.rule() == Rule::MinFree && room < 0);
-            let is_open = |&reach| !lacks_reserve && problem.mask(reach).contains(bin.node);
+            let is_open = |&reach: &MaskId| !lacks_reserve && problem.masks[reach].contains(bin.node);
             let kind =
                 nodes.entry((amounts(&bin.room), bin.cost, reaches.iter().map(is_open).collect::<Vec<_>>()));
             if !bin.pods.is_empty() {

@@ -7,7 +7,7 @@ use super::instance::{Instance, Pattern};
 use super::master::{Entries, Master};
 use super::pool::Pool;
 use super::pricing::{Knapsack, Order};
-use crate::search::Budget;
+use crate::budget::Budget;
 
 /// How fast prices follow a shortfall, in mean prices for each missing item, and in costs for each bin too many.
 const ITEM_STIFFNESS: f64 = 0.15;

@@ -6,7 +6,7 @@ use super::exact;
 use super::instance::{Instance, Pattern};
 use super::pool::Pool;
 use super::relaxation::Relaxation;
-use crate::search::Budget;
+use crate::budget::Budget;
 
 /// How hard pricing tries for each item: in the first LP, in a dive, and for the sake of a proof.
 const ROOT_STEPS: u64 = 1000;

@@ -7,9 +7,10 @@ use super::instance::{BinKind, Instance, ItemType, Pattern};
 use super::relaxation::Relaxation;
 use super::solve::{Solved, solve};
 use super::{exact, refine};
+use crate::budget::Budget;
+use crate::forms::Scope;
 use crate::model::{Cluster, HostPort, Node, Pod, PodSpec, Template};
-use crate::problem::{Problem, Scope};
-use crate::search::Budget;
+use crate::problem::Problem;
 use crate::state::State;
 use crate::{Guards, Options};
 
@@ -162,11 +163,11 @@ fn nodes_that_all_differ_are_repacked_by_regions() {
         cluster.add_node(Node::new(format!("n{at}"), [("pods", 9), ("cpu", 80 + at)]));
         cluster.add_pod(Pod::new(format!("p{at}"), shape));
     }
-    let problem = Problem::new(&cluster, &Guards::default(), Scope::Pending).unwrap();
-    let mut state = State::new(&problem);
+    let problem = Problem::new(&cluster, Scope::pending(&Guards::default())).unwrap();
+    let mut state = State::new(&cluster, &problem);
     cluster.pending().for_each(|pod| state.place(pod, pod.index()));
     let bound = refine(&mut state, &|_| 1, 1, &mut budget());
-    assert_eq!((state.books.nodes_used, bound), (12, 0));
+    assert_eq!((state.counters.used.count(), bound), (12, 0));
 }
 
 /// Four nodes of 10 CPUs, each given one of the pods.
@@ -181,12 +182,12 @@ fn refined(cpus: [u64; 4], with_port: usize) -> (usize, u64) {
         let shape = cluster.add_shape(template, [("cpu", cpu)]);
         cluster.add_pod(Pod::new(format!("p{at}"), shape));
     }
-    let problem = Problem::new(&cluster, &Guards::default(), Scope::Pending).unwrap();
-    let mut state = State::new(&problem);
+    let problem = Problem::new(&cluster, Scope::pending(&Guards::default())).unwrap();
+    let mut state = State::new(&cluster, &problem);
     cluster.pending().for_each(|pod| state.place(pod, pod.index()));
     let bound = refine(&mut state, &|_| 1, 1, &mut budget());
     assert!(cluster.pending().all(|pod| state.node_of(pod).is_some()));
-    (state.books.nodes_used, bound)
+    (state.counters.used.count(), bound)
 }
 
 #[test]

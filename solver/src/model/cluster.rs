@@ -6,7 +6,6 @@ use super::{
     Amounts, Devices, Gang, Labels, Node, NodeId, Pod, PodId, Selector, Shape, ShapeId, Storage, Template,
     TemplateId, Text, Workload,
 };
-use crate::Error;
 
 /// Nodes, the pods on them, the pods that wait, and the objects that their rules refer to.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -115,53 +114,5 @@ impl Cluster {
     pub(crate) fn namespace_labels(&self, namespace: &str) -> &Labels {
         static NONE: std::sync::LazyLock<Labels> = std::sync::LazyLock::new(Labels::default);
         self.namespaces.get(namespace).unwrap_or(&NONE)
-    }
-
-    /// Checks that every id points at something, so that the solver may index freely.
-    pub fn validate(&self) -> Result<(), Error> {
-        self.validate_tables()?;
-        if self.pods.iter().all(|pod| self.is_sound(pod)) { Ok(()) } else { Err(Self::UNSOUND_POD) }
-    }
-
-    pub(crate) const UNSOUND_POD: Error =
-        Error::Inconsistent("a pod names a shape, node or card that does not exist");
-
-    #[inline]
-    pub(crate) fn is_sound(&self, pod: &Pod) -> bool {
-        let holds_real_cards = |node: &Node| {
-            let held = pod.details.as_ref().map_or(&[][..], |details| &details.cards);
-            held.iter().all(|held| (held.card as usize) < node.cards.len())
-        };
-        let nominated = pod.details.as_ref().and_then(|details| details.nominated);
-        pod.shape.index() < self.shapes.len()
-            && nominated.is_none_or(|node| node.index() < self.nodes.len())
-            && pod.node.is_none_or(|node| self.nodes.get(node.index()).is_some_and(holds_real_cards))
-    }
-
-    /// Checks everything but the pods.
-    pub(crate) fn validate_tables(&self) -> Result<(), Error> {
-        let check = |sound: bool, what| if sound { Ok(()) } else { Err(Error::Inconsistent(what)) };
-        let has_node = |node: NodeId| node.index() < self.nodes.len();
-        let has_shape = |shape: ShapeId| shape.index() < self.shapes.len();
-        let sound_shape = |shape: &Shape| {
-            shape.template.index() < self.templates.len()
-                && shape.charges.iter().all(|charge| (charge.quota as usize) < self.quotas.len())
-        };
-        check(self.shapes.iter().all(sound_shape), "a shape names a template or quota that does not exist")?;
-        let has_role = |gang: &Gang, role: u32| (role as usize) < gang.roles.len();
-        let members_sound = self.templates.iter().filter_map(|template| template.gang).all(|member| {
-            let gang = self.gangs.get(member.gang as usize);
-            gang.is_some_and(|gang| member.role.is_none_or(|role| has_role(gang, role)))
-        });
-        let topology_sound = self.gangs.iter().all(|gang| {
-            let mut rules = gang.topology.iter();
-            rules
-                .all(|rule| rule.slice_size != Some(0) && rule.roles.iter().all(|&role| has_role(gang, role)))
-        });
-        check(members_sound && topology_sound, "a gang, role or slice is named that does not exist")?;
-        check(self.daemons.iter().copied().all(has_shape), "a DaemonSet names a shape that does not exist")?;
-        let limits = self.storage.attach_limits.iter().map(|limit| limit.0);
-        let mut attached = limits.chain(self.storage.attachments.iter().map(|attachment| attachment.node));
-        check(attached.all(has_node), "a volume attachment or limit names a node that does not exist")
     }
 }

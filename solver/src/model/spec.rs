@@ -124,7 +124,7 @@ pub struct NodeLimit {
     pub most: u32,
 }
 
-/// Wishes that only break ties, each with its weight.
+/// What a pod would rather have, each with its weight.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Preferences {

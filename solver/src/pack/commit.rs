@@ -1,84 +1,71 @@
 //! Enters what the shards have filled into the state.
 
-use super::Packing;
+use super::batch::Packing;
 use super::rounds::Slice;
 use crate::dense::fill::Filled;
 use crate::model::PodId;
 use crate::problem::Problem;
-use crate::problem::classes::ClassId;
-use crate::rules::cards::Held;
 
 /// What a shard can add up by itself, so that little is left for the one thread that holds the state.
 pub(super) struct Loads {
-    /// By bin: an amount for each dimension, then the number of pods that make it count as used.
+    /// Pods that are a class of their own and only take amounts, bin by bin.
+    pub(super) lone_pods: Vec<PodId>,
+    /// By bin: how many of those it has, and their sum in each dimension.
+    counts: Vec<u32>,
     sums: Vec<i64>,
-    /// Pods that are a class of their own, with their nodes.
-    pub(super) lone_pods: Vec<(PodId, u32)>,
-}
-
-/// Whether a shard sees every rule that bears on the class, spread aside.
-#[inline]
-fn is_plain(problem: &Problem, class: ClassId) -> bool {
-    problem.classes[class as usize].extras == 0
 }
 
 impl Loads {
     /// Leaves the runs that need more than this.
     pub(super) fn take_from(problem: &Problem, slice: &Slice, filled: &mut Filled) -> Self {
-        let width = problem.dims.len() + 1;
-        let mut loads = Self { sums: vec![0; filled.finished * width], lone_pods: Vec::new() };
+        let (dims, bins) = (problem.dims.len(), filled.finished);
+        let mut loads = Self { lone_pods: Vec::new(), counts: vec![0; bins], sums: vec![0; bins * dims] };
         filled.runs.retain(|run| {
-            let (class, count) = (slice.lots[run.item as usize].class, i64::from(run.count));
-            if !is_plain(problem, class) {
+            let class = slice.lots[run.item as usize].class;
+            let (&[pod], profile) = (problem.pending_of(class), problem.profile(class)) else { return true };
+            let is_bare = profile.parts.is_empty() && profile.wishes.is_empty() && profile.checks.is_empty();
+            if !is_bare || profile.belongs_to_node || problem.classes[class].extras != 0 {
                 return true;
             }
-            let (profile, sums) =
-                (problem.profile(class), &mut loads.sums[run.bin as usize * width..][..width]);
-            sums.iter_mut().zip(problem.demand(class)).for_each(|(sum, amount)| *sum += amount * count);
-            sums[width - 1] += count * i64::from(!profile.belongs_to_node);
-            let &[pod] = problem.pending_of(class) else { return true };
-            loads.lone_pods.extend((!profile.is_counted()).then_some((pod, slice.nodes[run.bin as usize])));
-            profile.is_counted()
+            loads.sums[run.bin as usize * dims..]
+                .iter_mut()
+                .zip(problem.demand(class))
+                .for_each(|(sum, amount)| *sum += amount);
+            loads.counts[run.bin as usize] += 1;
+            loads.lone_pods.push(pod);
+            false
         });
         loads
     }
 }
 
 impl Packing<'_, '_> {
-    /// Pods that a rule beyond the shard refuses stay waiting.
+    /// Pods that a quota or a check refuses stay waiting.
     pub(super) fn commit(&mut self, slice: &Slice, filled: &Filled, loads: &Loads) {
-        let problem = self.state.problem;
-        for (&node, sums) in slice.nodes.iter().zip(loads.sums.chunks_exact(problem.dims.len() + 1)) {
-            self.state.books.count_sums(
-                node as usize,
-                &sums[..problem.dims.len()],
-                sums[problem.dims.len()] as i32,
-            );
+        let (state, mut lone_pods) = (&mut *self.state, &loads.lone_pods[..]);
+        let problem = state.problem;
+        let bins = slice.nodes.iter().zip(&loads.counts).zip(loads.sums.chunks_exact(problem.dims.len()));
+        for ((&node, &count), sums) in bins.filter(|&((_, &count), _)| count > 0) {
+            let pods;
+            (pods, lone_pods) = lone_pods.split_at(count as usize);
+            state.place_summed(pods, node as usize, sums);
         }
-        loads.lone_pods.iter().for_each(|&(pod, node)| self.state.record(&[pod], node as usize));
         for run in &filled.runs {
             let (class, node) = (slice.lots[run.item as usize].class, slice.nodes[run.bin as usize] as usize);
-            let next = &mut self.handed_out[class as usize];
+            let next = &mut self.handed_out[class];
             let pods = &problem.pending_of(class)[*next as usize..][..run.count as usize];
             *next += run.count;
-            let (profile, is_plain) = (problem.profile(class), is_plain(problem, class));
-            if is_plain {
-                self.state.books.count_parts(profile, node, run.count as i32);
+            if problem.checks_at_start.is_empty()
+                || (problem.profile(class).checks.is_empty()
+                    && state.counters.has_room_for(class, node, run.count))
+            {
+                let allowed = state.counters.quota_allows(class).min(run.count.into());
+                state.place_all(class, &pods[..allowed as usize], node);
+                continue;
             }
-            match profile.skew_limits.first() {
-                Some(limit) => {
-                    if !is_plain {
-                        self.state.books.reserve(class, node, run.count as i32);
-                    }
-                    self.zoned.hold(limit.census, pods, node);
-                }
-                None if is_plain => self.state.record(pods, node),
-                None => {
-                    for &pod in pods {
-                        if self.state.books.allows(pod, node) {
-                            self.state.place_on_cards(pod, node, Held::new());
-                        }
-                    }
+            for &pod in pods {
+                if let Some(held) = state.counters.admits_out_of_turn(pod, node) {
+                    state.place_out_of_turn(pod, node, held);
                 }
             }
         }

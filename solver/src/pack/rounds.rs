@@ -5,11 +5,11 @@
 
 use rayon::prelude::*;
 
-use super::Packing;
+use super::batch::Packing;
 use super::commit::Loads;
+use crate::dense::Shard;
 use crate::dense::fill::{self, Filled};
-use crate::dense::{Company, Shard};
-use crate::relax::{Cover, Demand, Family, Lot, Supply};
+use crate::relax::{Cover, Family, Lot, Supply};
 use crate::tables::interner::Interner;
 use crate::tables::node_set::NodeSet;
 
@@ -24,6 +24,8 @@ const ITEMS_PER_SHARD: usize = 1500;
 const BINS_FOR_ITEMS: usize = 32;
 /// Large lots are cut so that a shard has about this many items or more.
 const PIECES_PER_SHARD: usize = 200;
+/// For each lot and node.
+const ROUND_WORK: u64 = 200;
 /// The share of its demand that one of several shards leaves to the next round.
 const DREGS: f32 = 0.1;
 
@@ -48,18 +50,21 @@ impl Packing<'_, '_> {
         mut cover: Option<Cover>,
     ) {
         let problem = self.state.problem;
-        let refusing =
-            family.nodes.iter().map(|&node| node as usize).filter(|&node| !self.state.books.takes_pods(node));
+        let refusing = family
+            .nodes
+            .iter()
+            .map(|&node| node as usize)
+            .filter(|&node| !self.state.counters.takes_pods(node));
         // Nodes that take no more of these lots.
-        let mut spent = NodeSet::of(problem.nodes(), refusing);
+        let mut spent = NodeSet::of(problem.nodes, refusing);
         let mut is_stuck = false;
-        while !lots.is_empty() {
+        while !lots.is_empty() && self.budget.spend(ROUND_WORK * (lots.len() + family.nodes.len()) as u64) {
             let is_open = |&node: &u32| !spent.contains(node as usize) && self.state.is_used(node as usize);
             let open: Vec<u32> = family.nodes.iter().copied().filter(is_open).collect();
             let is_closed = |node: usize| !spent.contains(node) && !self.state.is_used(node);
             let Cover { mut nodes, pressure, .. } = cover.take().unwrap_or_else(|| {
-                supply.narrow((self.families, family), &self.state.books.free, &open, is_closed);
-                supply.cover(&Demand::of(problem, self.families, family, &lots))
+                supply.narrow((self.families, family), &self.state.counters.free, &open, is_closed);
+                supply.cover(&self.demand(family, &lots))
             });
             nodes.retain(|&node| is_closed(node as usize));
             nodes.extend(open);
@@ -69,12 +74,8 @@ impl Packing<'_, '_> {
             let has_large_lots = lots.iter().map(|lot| lot.count as usize).sum::<usize>() >= 2 * lots.len();
             let slices = self.deal(&nodes, lots, shards, has_large_lots);
             let keep = if shards > 1 && !is_stuck { DREGS } else { 0.0 };
-            let is_choosy = |lot: &Lot| !problem.profile(lot.class).parts.is_empty();
-            let has_rules = !problem.couplings.exclusions.is_empty()
-                && slices.iter().flat_map(|slice| &slice.lots).any(is_choosy);
-            let companies = if has_rules { Company::of_nodes(self.state, &nodes) } else { Vec::new() };
             let filled: Vec<(Filled, Loads)> =
-                slices.par_iter().map(|slice| self.fill_slice(slice, &companies, &pressure, keep)).collect();
+                slices.par_iter().map(|slice| self.fill_slice(slice, &pressure, keep)).collect();
 
             lots = Vec::new();
             for (slice, (filled, loads)) in slices.iter().zip(&filled) {
@@ -99,15 +100,15 @@ impl Packing<'_, '_> {
                 // Nodes of these kinds are too small for what is left, whatever they add up to.
                 let tried = nodes.iter().filter(|&&node| spent.contains(node as usize));
                 let useless: Vec<u32> =
-                    supply.alike(&NodeSet::of(problem.nodes(), tried.map(|&node| node as usize))).collect();
+                    supply.alike(&NodeSet::of(problem.nodes, tried.map(|&node| node as usize))).collect();
                 useless.into_iter().for_each(|node| spent.insert(node as usize));
             }
         }
     }
 
     /// Used nodes first, since they are paid for. Then the most lopsided, while the choice of pods is wide.
-    fn order_for_filling(&self, nodes: &mut [u32], pressure: &[f64]) {
-        let free = |node: u32, dim: usize| self.state.books.free.get(node as usize, dim).max(0) as f32;
+    pub(super) fn order_for_filling(&self, nodes: &mut [u32], pressure: &[f64]) {
+        let free = |node: u32, dim: usize| self.state.counters.free.get(node as usize, dim).max(0) as f32;
         let highest = pressure.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         let weight = |dim: usize| {
             (
@@ -173,7 +174,7 @@ impl Packing<'_, '_> {
         for lot in lots {
             let bulk =
                 shares(&lot).fold(0.0, f32::max) * lot.count as f32 * (shards * PIECES_PER_SHARD) as f32;
-            let wanted = if problem.profile(lot.class).parts.is_empty() {
+            let wanted = if self.caps.of(problem.profile(lot.class)).next().is_none() {
                 bulk.ceil() as usize
             } else {
                 lot.count as usize / 8
@@ -188,23 +189,18 @@ impl Packing<'_, '_> {
         slices
     }
 
-    fn fill_slice(
-        &self,
-        slice: &Slice,
-        companies: &[Company],
-        pressure: &[f64],
-        keep: f32,
-    ) -> (Filled, Loads) {
-        let (problem, free) = (self.state.problem, &self.state.books.free);
+    pub(super) fn fill_slice(&self, slice: &Slice, pressure: &[f64], keep: f32) -> (Filled, Loads) {
+        let (problem, free) = (self.state.problem, &self.state.counters.free);
         let mut shard = Shard::new((0..pressure.len()).filter(|&dim| pressure[dim] > 0.0).collect());
         for &node in &slice.nodes {
-            let company = companies.get(node as usize).cloned().unwrap_or_default();
-            shard.add_bin(self.scale, |dim| free.get(node as usize, dim), company);
+            shard.add_bin(|dim| self.scale.room(dim, free.get(node as usize, dim)));
         }
         let mut reaches = Interner::default();
         for lot in &slice.lots {
-            shard.add_item(problem, self.scale, lot.class, reaches.intern(lot.reach), lot.count);
+            let caps = self.caps.of(problem.profile(lot.class));
+            shard.add_item(self.scale, problem.demand(lot.class), caps, reaches.intern(lot.reach), lot.count);
         }
+        shard.meet_company(&self.state.counters.tallies, &slice.nodes);
         let bins_of = |nodes: &NodeSet| {
             NodeSet::of(
                 slice.nodes.len(),

@@ -1,55 +1,49 @@
-//! A cluster compiled to ids, integers and node sets.
+//! A cluster compiled to ids, integers and node sets. It borrows nothing, so it can be kept.
 
-pub(crate) mod classes;
-pub(crate) mod dims;
-pub(crate) mod profile;
-mod roster;
-mod ties;
+mod census;
+mod classes;
+mod compile;
+mod gangs;
+mod nominees;
+mod room;
 
 use std::sync::OnceLock;
 
 use fearless_simd::Level;
 use smallvec::SmallVec;
 
-use self::classes::{Class, ClassBuilder, ClassId, Extras};
-use self::dims::{Dim, Room};
-use self::profile::{Compiled, Couplings, Profile, Use};
-use self::roster::{Roster, Stretch};
-pub(crate) use self::ties::Ties;
-use crate::model::{Cluster, PodId, ShapeId, Text};
-use crate::rules::fixed::{MaskBuilder, MaskId};
-use crate::rules::ledgers::Ledgers;
+pub(crate) use self::classes::{Class, ClassId, Extras};
+pub(crate) use self::gangs::Roster;
+use crate::forms::dims::{Dim, Measure, SLOTS};
+use crate::forms::tally::{Tally, TallyId};
+use crate::forms::{Check, Profile, cards};
+use crate::model::{Cluster, PodId};
 use crate::tables::kernel::Columns;
-use crate::tables::node_index::{KeyId, Topology};
-use crate::tables::node_set::NodeSet;
-use crate::{Error, Guards, Rule};
+use crate::tables::lists::Lists;
+use crate::tables::masks::{EVERYWHERE, MaskId};
+use crate::tables::node_set::{NodeSet, Word};
+use crate::tables::topology::{EACH_NODE, Topology};
 
-/// In place of a node or class id.
-pub(crate) const NONE: u32 = u32::MAX;
-
-/// The dimensions that a class is checked against, each with the amount that must be free.
+/// The columns that a class is checked against, each with the amount that must be free.
 pub(crate) type Needs = SmallVec<[(usize, i64); 6]>;
 
-/// Which pods get a class, and so can be placed or removed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Scope {
-    Pending,
-    All,
-}
-
-pub(crate) struct Problem<'a> {
-    pub(crate) cluster: &'a Cluster,
+pub(crate) struct Problem {
     pub(crate) level: Level,
+    pub(crate) nodes: usize,
+    /// Running pods have a class too.
+    pub(crate) moves_pods: bool,
+    /// The columns of free amounts go on after the dimensions, with the cards' gauges.
+    pub(crate) has_cards: bool,
+    /// Some pending pod says since when it has waited.
+    pub(crate) has_ages: bool,
     pub(crate) dims: Vec<Dim>,
     pub(crate) masks: Vec<NodeSet>,
-    pub(crate) topologies: Vec<Topology<'a>>,
-    pub(crate) couplings: Couplings<'a>,
+    pub(crate) topologies: Vec<Topology>,
+    pub(crate) tallies: Vec<Tally>,
     pub(crate) profiles: Vec<Profile>,
     pub(crate) classes: Vec<Class>,
-    pub(crate) extras: Vec<Extras<'a>>,
-    /// The key of each topology rule of each gang.
-    pub(crate) gang_keys: Vec<Vec<KeyId>>,
-    pub(crate) ties: Ties,
+    pub(crate) extras: Vec<Extras>,
+    pub(crate) gangs: Vec<Roster>,
     /// The pods that hold a node at the start, with that node.
     pub(crate) running: Vec<(PodId, u32)>,
     /// What each node offers when it is empty.
@@ -57,125 +51,19 @@ pub(crate) struct Problem<'a> {
     pub(crate) free_at_start: Columns,
     /// Nodes so overcommitted that their free amounts are not exact.
     pub(crate) saturated: Vec<usize>,
-    pub(crate) ledgers_at_start: Ledgers<'a>,
-    /// By mask, the blocks in which it has a node.
-    mask_blocks: Vec<OnceLock<Vec<u32>>>,
+    pub(crate) checks_at_start: Vec<Box<dyn Check>>,
+    mask_words: Vec<OnceLock<Vec<Word>>>,
     profile_of_template: Vec<u32>,
     class_of_pod: Vec<ClassId>,
     demands: Vec<i64>,
-    /// The pending pods of class `c` are `pending[pending_starts[c]..pending_starts[c + 1]]`.
-    pending_starts: Vec<u32>,
-    pending: Vec<PodId>,
+    /// By class.
+    pending: Lists<PodId>,
+    /// By tally.
+    members: OnceLock<Lists<ClassId>>,
 }
 
-impl<'a> Problem<'a> {
-    pub(crate) fn new(cluster: &'a Cluster, guards: &Guards, scope: Scope) -> Result<Self, Error> {
-        Self::with_thresholds(cluster, guards, scope, &[])
-    }
-
-    /// No node takes a pod that would leave it over one of these percentages.
-    pub(crate) fn with_thresholds(
-        cluster: &'a Cluster,
-        guards: &Guards,
-        scope: Scope,
-        thresholds: &[(Text, u8)],
-    ) -> Result<Self, Error> {
-        let (tables, roster) = rayon::join(|| cluster.validate_tables(), || Roster::take(cluster));
-        let Roster { pending: stretches, running, has_usage } =
-            tables.and(roster.ok_or(Cluster::UNSOUND_POD))?;
-        let in_scope = if scope == Scope::All { &running[..] } else { &[] };
-        let mut is_placed = vec![false; cluster.shapes.len()];
-        stretches.iter().for_each(|stretch| is_placed[stretch.shape.index()] = true);
-        in_scope.iter().for_each(|&(pod, _)| is_placed[cluster[pod].shape.index()] = true);
-        let shapes: Vec<ShapeId> =
-            (0..is_placed.len()).filter(|&at| is_placed[at]).map(ShapeId::new).collect();
-
-        let amounts = || {
-            let has_usage = has_usage || cluster.nodes.iter().any(|node| node.usage.is_some());
-            let dims = dims::dimensions(cluster, guards, &shapes, has_usage, thresholds)?;
-            Ok((dims::room_at_start(cluster, &dims, &running), dims))
-        };
-        let rules = || {
-            let mut uses = vec![Use::Unused; cluster.templates.len()];
-            running
-                .iter()
-                .for_each(|&(pod, _)| uses[cluster.shape_of(pod).template.index()] = Use::Bystander);
-            shapes.iter().for_each(|&shape| uses[cluster[shape].template.index()] = Use::Placed);
-            let mut masks = MaskBuilder::new(cluster, guards);
-            (profile::compile(cluster, guards, &uses, &mut masks), masks, Ledgers::new(cluster, guards))
-        };
-        let (amounts, (compiled, mut masks, ledgers)): (Result<_, Error>, _) = rayon::join(amounts, rules);
-        let (Room { capacity, free: free_at_start, saturated }, dims) = amounts?;
-        let Compiled { mut profiles, profile_of, couplings } = compiled;
-        let gang_keys: Vec<Vec<KeyId>> = (cluster.gangs.iter())
-            .map(|gang| gang.topology.iter().map(|rule| masks.index.key(&rule.key)).collect())
-            .collect();
-        let withdrawn = profiles.len() as u32;
-        profiles.push(Profile { veto: Some(Rule::Blocked), ..Profile::default() });
-
-        let mut builder = ClassBuilder::new(cluster, (&dims, &capacity), &profiles, &ledgers, &mut masks);
-        let class_of_shape = builder.classes_of_shapes(&shapes, &profile_of);
-        let mut class_of = |pod: PodId| {
-            let (shape, is_withdrawn) =
-                (cluster[pod].shape, cluster[pod].terminating && cluster[pod].node.is_none());
-            match dims::usage_of(cluster, pod) {
-                _ if is_withdrawn => builder.class(shape, withdrawn, None),
-                None => class_of_shape[shape.index()],
-                usage => builder.class(shape, profile_of[cluster[shape].template.index()], usage),
-            }
-        };
-        let mut class_of_pod = vec![NONE; cluster.pods.len()];
-        in_scope.iter().for_each(|&(pod, _)| class_of_pod[pod.index()] = class_of(pod));
-        for stretch in &stretches {
-            let class = if stretch.is_special {
-                class_of(PodId::new(stretch.pods().start))
-            } else {
-                class_of_shape[stretch.shape.index()]
-            };
-            class_of_pod[stretch.pods()].fill(class);
-        }
-        let ClassBuilder { classes, demands, extras, .. } = builder;
-        let (pending_starts, pending) = list_by_class(classes.len(), &stretches, &class_of_pod);
-
-        let mut problem = Self {
-            cluster,
-            level: Level::new(),
-            dims,
-            mask_blocks: vec![OnceLock::new(); masks.masks.len()],
-            masks: masks.masks.into_values(),
-            topologies: masks.index.topologies,
-            couplings,
-            profiles,
-            classes,
-            extras: extras.into_values(),
-            gang_keys,
-            ties: Ties::default(),
-            running,
-            capacity,
-            free_at_start,
-            saturated,
-            ledgers_at_start: ledgers,
-            profile_of_template: profile_of,
-            class_of_pod,
-            demands,
-            pending_starts,
-            pending,
-        };
-        problem.ties = Ties::new(&problem);
-        Ok(problem)
-    }
-
-    #[inline]
-    pub(crate) fn nodes(&self) -> usize {
-        self.cluster.nodes.len()
-    }
-
-    #[inline]
-    pub(crate) fn mask(&self, id: MaskId) -> &NodeSet {
-        &self.masks[id as usize]
-    }
-
-    /// The class of a pod in scope.
+impl Problem {
+    /// The class of a pod that may be placed or moved.
     #[inline]
     pub(crate) fn class_of(&self, pod: PodId) -> ClassId {
         self.class_of_pod[pod.index()]
@@ -183,115 +71,147 @@ impl<'a> Problem<'a> {
 
     #[inline]
     pub(crate) fn profile(&self, class: ClassId) -> &Profile {
-        &self.profiles[self.classes[class as usize].profile as usize]
+        &self.profiles[self.classes[class].profile as usize]
     }
 
-    /// The profile of any pod. Out of scope it holds only what bears on other pods.
+    /// The profile of any pod. For one that stays put it holds only what bears on others.
     #[inline]
-    pub(crate) fn profile_of_pod(&self, pod: PodId) -> &Profile {
-        &self.profiles[self.profile_of_template[self.cluster.shape_of(pod).template.index()] as usize]
+    pub(crate) fn profile_of_pod(&self, cluster: &Cluster, pod: PodId) -> &Profile {
+        &self.profiles[self.profile_of_template[cluster.shape_of(pod).template.index()] as usize]
     }
 
     #[inline]
-    pub(crate) fn extras(&self, class: ClassId) -> &Extras<'a> {
-        &self.extras[self.classes[class as usize].extras as usize]
+    pub(crate) fn extras(&self, class: ClassId) -> &Extras {
+        &self.extras[self.classes[class].extras as usize]
     }
 
     #[inline]
     pub(crate) fn reach(&self, class: ClassId) -> &NodeSet {
-        self.mask(self.classes[class as usize].reach)
+        &self.masks[self.classes[class].reach]
     }
 
-    /// The blocks that hold a node in reach, so that a pod with few nodes does not pay for the cluster's size.
+    /// A mask in the form that costs nothing for the nodes that it lacks.
     #[inline]
-    pub(crate) fn blocks_in_reach(&self, class: ClassId) -> &[u32] {
-        self.mask_blocks[self.classes[class as usize].reach as usize].get_or_init(|| {
-            (0..).zip(self.reach(class).words()).filter(|&(_, &word)| word != 0).map(|(at, _)| at).collect()
-        })
+    pub(crate) fn words(&self, mask: MaskId) -> &[Word] {
+        self.mask_words[mask].get_or_init(|| self.masks[mask].sparse())
     }
 
     /// One amount for each dimension.
     #[inline]
     pub(crate) fn demand(&self, class: ClassId) -> &[i64] {
-        &self.demands[class as usize * self.dims.len()..][..self.dims.len()]
+        &self.demands[class.0 as usize * self.dims.len()..][..self.dims.len()]
     }
 
-    pub(crate) fn needs(&self, class: ClassId) -> Needs {
+    #[inline]
+    pub(crate) fn amounts_needed(&self, class: ClassId) -> Needs {
         let amounts = self.demand(class).iter().copied().enumerate();
         amounts.filter(|&(dim, amount)| self.dims[dim].checks(amount)).collect()
     }
 
-    /// The pending pods of a class, in input order.
+    /// The amounts, and what one card must have free.
+    #[inline]
+    pub(crate) fn needs(&self, class: ClassId) -> Needs {
+        let mut needs = self.amounts_needed(class);
+        if self.has_cards {
+            let gauges = self.extras(class).cards.iter().map(cards::gauge).filter(|&(_, least)| least > 0);
+            needs.extend(gauges.map(|(gauge, least)| (self.dims.len() + gauge, least)));
+        }
+        needs
+    }
+
+    /// The pending pods of a class, those that have waited longest first.
     #[inline]
     pub(crate) fn pending_of(&self, class: ClassId) -> &[PodId] {
-        let class = class as usize;
-        &self.pending[self.pending_starts[class] as usize..self.pending_starts[class + 1] as usize]
+        self.pending.get(class.0 as usize)
     }
 
     /// All pending pods, class by class.
     pub(crate) fn pending(&self) -> &[PodId] {
-        &self.pending
+        self.pending.values()
     }
 
     /// All pending pods, in input order.
     pub(crate) fn pending_in_order(&self) -> impl Iterator<Item = PodId> + Clone {
-        gaps(&self.running, self.cluster.pods.len()).map(PodId::new)
+        let starts = [0].into_iter().chain(self.running.iter().map(|(pod, _)| pod.index() + 1));
+        let ends = self.running.iter().map(|(pod, _)| pod.index()).chain([self.class_of_pod.len()]);
+        starts.zip(ends).flat_map(|(start, end)| start..end).map(PodId::new)
     }
 
     pub(crate) fn pending_classes(&self) -> impl Iterator<Item = ClassId> + Clone {
-        (0..)
-            .zip(self.pending_starts.windows(2))
-            .filter(|(_, range)| range[0] < range[1])
-            .map(|(class, _)| class)
+        self.pending.keys().map(ClassId)
     }
 
-    pub(crate) fn used_at_start(&self) -> NodeSet {
-        let counted = self.running.iter().filter(|&&(pod, _)| !self.profile_of_pod(pod).belongs_to_node);
-        NodeSet::of(self.nodes(), counted.map(|&(_, node)| node as usize))
+    /// The pods that have a class.
+    pub(crate) fn in_scope(&self) -> impl Iterator<Item = PodId> + Clone {
+        let running = if self.moves_pods { &self.running[..] } else { &[] };
+        self.pending().iter().copied().chain(running.iter().map(|&(pod, _)| pod))
+    }
+
+    /// The classes of the pending pods that a tally counts.
+    pub(crate) fn pending_members(&self, tally: TallyId) -> &[ClassId] {
+        let all = self.members.get_or_init(|| {
+            let memberships = self.pending_classes().flat_map(|class| {
+                let parts = self.profile(class).parts.iter().filter(|part| part.is_member);
+                parts.map(move |part| (part.tally.0, class))
+            });
+            Lists::new(self.tallies.len(), memberships)
+        });
+        all.get(tally.0 as usize)
+    }
+
+    /// The node's domain under a tally, if pods there are counted.
+    #[inline]
+    pub(crate) fn domain(&self, tally: &Tally, node: usize) -> Option<u32> {
+        match tally.key {
+            _ if tally.nodes != EVERYWHERE && !self.masks[tally.nodes].contains(node) => None,
+            EACH_NODE => Some(node as u32),
+            key => self.topologies[key].domain(node),
+        }
+    }
+
+    /// Whether any placement could cost availability something.
+    pub(crate) fn has_preferences(&self) -> bool {
+        self.tallies.iter().any(|tally| !tally.is_hard())
+            || self.profiles.iter().any(|profile| !profile.wishes.is_empty())
+    }
+
+    /// The price of the wishes that the node does not meet.
+    #[inline]
+    pub(crate) fn unmet_wishes(&self, profile: &Profile, node: usize) -> u64 {
+        profile
+            .wishes
+            .iter()
+            .filter(|wish| !self.masks[wish.nodes].contains(node))
+            .map(|wish| wish.price())
+            .sum()
+    }
+
+    /// The share of the room that one pod of the class takes, summed over the dimensions.
+    #[inline]
+    pub(crate) fn bulk(&self, class: ClassId, room: &[f64]) -> f64 {
+        self.demand(class).iter().zip(room).map(|(&amount, room)| amount as f64 / room.max(1.0)).sum()
+    }
+
+    /// Whether the class has no veto, and some node in reach had room for it before any pod was placed.
+    pub(crate) fn is_hopeful(&self, class: ClassId) -> bool {
+        let needs = self.needs(class);
+        let has_room = |word: &Word| {
+            word.bits & self.free_at_start.fitting(self.level, word.block as usize, &needs) != 0
+        };
+        self.profile(class).veto.is_none() && self.words(self.classes[class].reach).iter().any(has_room)
     }
 
     /// Whether a dimension counts towards a node's load. Pod slots do only if nothing else does.
     #[inline]
     pub(crate) fn is_load(&self, dim: usize) -> bool {
-        !self.dims[dim].checks(0) && (dim != dims::SLOTS || self.dims.len() == 1)
-    }
-
-    /// Whether no two nodes share a domain of the exclusion.
-    #[inline]
-    pub(crate) fn is_per_node(&self, exclusion: u32) -> bool {
-        let key = self.couplings.exclusions[exclusion as usize].key();
-        key.is_none_or(|key| self.topologies[key as usize].is_per_node())
-    }
-
-    /// The node's domain under an exclusion, if it has one.
-    #[inline]
-    pub(crate) fn exclusion_domain(&self, exclusion: u32, node: usize) -> Option<u32> {
-        match self.couplings.exclusions[exclusion as usize].key() {
-            Some(key) => self.topologies[key as usize].domain(node),
-            None => Some(node as u32),
-        }
+        let is_resource = |dim: &Dim| {
+            !dim.checks(0) && !matches!(dim.measure, Measure::Counted(_) | Measure::Headroom { .. })
+        };
+        is_resource(&self.dims[dim]) && (dim != SLOTS || !self.dims.get(1).is_some_and(is_resource))
     }
 }
 
-/// The positions of the pods that are not running.
-fn gaps(running: &[(PodId, u32)], pods: usize) -> impl Iterator<Item = usize> + Clone {
-    let starts = [0].into_iter().chain(running.iter().map(|(pod, _)| pod.index() + 1));
-    let ends = running.iter().map(|(pod, _)| pod.index()).chain([pods]);
-    starts.zip(ends).flat_map(|(start, end)| start..end)
-}
-
-/// The pods of the stretches, class by class, and where each class starts.
-fn list_by_class(classes: usize, stretches: &[Stretch], class_of_pod: &[ClassId]) -> (Vec<u32>, Vec<PodId>) {
-    let mut starts = vec![0; classes + 2];
-    let class = |stretch: &Stretch| class_of_pod[stretch.pods().start] as usize;
-    stretches.iter().for_each(|stretch| starts[class(stretch) + 2] += stretch.pods().len() as u32);
-    (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-    let mut pods = vec![PodId::default(); starts[classes + 1] as usize];
-    for stretch in stretches {
-        let next = &mut starts[class(stretch) + 1];
-        pods[*next as usize..].iter_mut().zip(stretch.pods()).for_each(|(pod, at)| *pod = PodId::new(at));
-        *next += stretch.pods().len() as u32;
-    }
-    starts.pop();
-    (starts, pods)
+/// Sorts pods of unknown age last.
+pub(crate) fn waits_since(cluster: &Cluster, pod: PodId) -> u32 {
+    cluster[pod].started.unwrap_or(u32::MAX)
 }

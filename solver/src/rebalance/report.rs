@@ -1,118 +1,152 @@
-//! The figures of a rebalance: its gain, its bound, and what stands in the way of more.
+//! The figures of a rebalance: its gain, its bounds, and what stands in the way of more.
 
-use super::mover::Mover;
-use super::{Scene, relieve, sequence};
+use super::sequence::Realised;
+use super::{RebalanceContext, holdouts, waves};
+use crate::bounds::{self, Proof};
+use crate::conclude::conclude;
+use crate::error::Error;
 use crate::model::NodeId;
-use crate::solve::{self, Proof};
+use crate::options::{Goal, Objective};
+use crate::outcome::{Level, Outcome, Plan, Rebalanced};
+use crate::relax::Lot;
 use crate::state::State;
-use crate::{Error, Goal, Holdout, Objective, Options, Outcome, Pin, Rebalanced, bounds};
+
+pub(super) fn outcome(context: &RebalanceContext, taken: &Realised) -> Result<Outcome, Error> {
+    let (problem, goals, wanted, start) =
+        (context.pack.problem, context.pack.goals, context.wanted, &context.as_read);
+    let ((mut plan, mut state), mut reserved) = (waves::in_waves(context, taken), &taken.state);
+    let was_unresolved = unresolved(context, start);
+    let gain = match wanted.goal {
+        _ if context.is_open_ended() => goals.cost(start).saturating_sub(goals.cost(&state)),
+        Goal::MakeRoom => plan.bindings.len() as u128,
+        Goal::Repair => breaches(start).saturating_sub(breaches(&state)) as u128,
+        _ => was_unresolved.len().saturating_sub(unresolved(context, &state).len()) as u128,
+    };
+    let size = |state: &State| (goals.cost(state), state.counters.used.count());
+    // Draining is an order, so it has no gain to fall short of.
+    if (gain < wanted.min_gain.into() && wanted.drain.is_empty())
+        || (context.is_open_ended() && size(&state) >= size(start))
+    {
+        (plan, state, reserved) = (Plan::default(), start.clone(), &context.start);
+    }
+    let unresolved = unresolved(context, &state);
+    let freed = start.counters.used.iter().filter(|&node| !state.is_used(node) && !reserved.is_used(node));
+    let saved = u64::try_from(goals.cost(start).saturating_sub(goals.cost(&state))).unwrap_or(u64::MAX);
+    let is_relieved = |node: &NodeId| wanted.goal == Goal::Relieve && unresolved.binary_search(node).is_err();
+    let (holdouts, proof) =
+        rayon::join(|| holdouts::holdouts(context, reserved, &unresolved), || proof(context, &state, &plan));
+    let rebalanced = Rebalanced {
+        freed: freed.map(NodeId::new).collect(),
+        cost_freed: (goals.objective == Objective::Cost).then_some(saved),
+        relieved: was_unresolved.into_iter().filter(is_relieved).collect(),
+        breaches: (wanted.goal == Goal::Repair).then(|| (breaches(start), breaches(&state))),
+        holdouts,
+        unresolved,
+    };
+    let mut outcome = conclude(&state, goals, &proof, context.options, plan, wanted.goal == Goal::MakeRoom)?;
+    let (own, least_moves) = match wanted.goal {
+        _ if context.is_open_ended() => {
+            ((Level::Objective, goals.cost(&state) <= proof.objective), least_moves(context, saved))
+        }
+        Goal::MakeRoom => {
+            let needs_a_move = context.reserves_most
+                && state.placed() + outcome.plan.evictions.len() > context.reserved.len();
+            ((Level::Placed, proof.places_most), usize::from(needs_a_move))
+        }
+        Goal::Repair => {
+            let misplaced =
+                problem.running.iter().filter(|&&(pod, node)| start.is_misplaced(pod, Some(node as usize)));
+            (
+                (Level::Resolved, breaches(&state) == 0),
+                misplaced.count().max(usize::from(breaches(start) > 0)),
+            )
+        }
+        Goal::Relieve => ((Level::Resolved, rebalanced.unresolved.is_empty()), rebalanced.relieved.len()),
+        Goal::Consolidate => {
+            let drained = rebalanced.freed.iter().map(|node| start.counters.occupants[node.index()] as usize);
+            ((Level::Resolved, rebalanced.unresolved.is_empty()), drained.sum())
+        }
+    };
+    let has_fewest =
+        state.displaced() == 0 || (state.displaced() <= least_moves && outcome.plan.evictions.is_empty());
+    outcome.set_levels(vec![own, (Level::Moves, has_fewest)]);
+    if !context.is_open_ended() {
+        (outcome.peak_load, outcome.bounds.peak_load, outcome.availability) = (None, None, None);
+    }
+    Ok(Outcome { rebalanced: Some(rebalanced), ..outcome })
+}
 
 /// The nodes that were to be drained or relieved and are not.
-pub(super) fn unresolved(scene: &Scene, state: &State) -> Vec<NodeId> {
-    match scene.wanted.goal {
-        Goal::Relieve => (0..state.problem.nodes())
-            .filter(|&node| !relieve::excess(state, node).is_empty())
-            .map(NodeId::new)
-            .collect(),
-        _ => scene.wanted.drain.iter().copied().filter(|node| state.is_used(node.index())).collect(),
+fn unresolved(context: &RebalanceContext, state: &State) -> Vec<NodeId> {
+    let nodes = 0..state.problem.nodes;
+    match context.wanted.goal {
+        Goal::Relieve => {
+            nodes.filter(|&node| state.counters.excess(node).next().is_some()).map(NodeId::new).collect()
+        }
+        _ => context.wanted.drain.iter().copied().filter(|node| state.is_used(node.index())).collect(),
     }
 }
 
-pub(super) fn outcome(scene: &Scene, options: &Options, taken: &Mover) -> Result<Outcome, Error> {
-    let (problem, aim, wanted) = (scene.context.problem, scene.context.aim, scene.wanted);
-    let start = State::new(problem);
-    let (mut plan, mut state) = sequence::in_waves(taken);
-    let was_unresolved = unresolved(scene, &start);
-    let gain = match wanted.goal {
-        Goal::Consolidate if wanted.drain.is_empty() => aim.cost(&start).saturating_sub(aim.cost(&state)),
-        Goal::MakeRoom => plan.bindings.len() as u128,
-        _ => was_unresolved.len().saturating_sub(unresolved(scene, &state).len()) as u128,
-    };
-    // Draining is an order, so it has no gain to fall short of.
-    if gain < wanted.min_gain.into() && wanted.drain.is_empty() {
-        (plan, state) = (Default::default(), start.clone());
-    }
-    let unresolved = unresolved(scene, &state);
-    let freed = (0..problem.nodes()).filter(|&node| start.is_used(node) && !state.is_used(node));
-    let rebalanced = Rebalanced {
-        freed: freed.map(NodeId::new).collect(),
-        cost_freed: (aim.objective == Objective::Cost)
-            .then(|| u64::try_from(aim.cost(&start).saturating_sub(aim.cost(&state))).unwrap_or(u64::MAX)),
-        relieved: was_unresolved
-            .into_iter()
-            .filter(|node| wanted.goal == Goal::Relieve && unresolved.binary_search(node).is_err())
-            .collect(),
-        holdouts: holdouts(&mut Mover::new(scene, state.clone()), &unresolved),
-        unresolved,
-    };
-    let proof = proof(scene, &state, !plan.evictions.is_empty());
-    let mut outcome = solve::conclude(&state, aim, &proof, options, plan, wanted.goal == Goal::MakeRoom)?;
-    match wanted.goal {
-        Goal::Consolidate if wanted.drain.is_empty() => {}
-        Goal::MakeRoom => {
-            outcome.optimal =
-                outcome.unplaced.is_empty() && outcome.plan.moves.len() + outcome.plan.evictions.len() <= 1
-        }
-        _ => (outcome.optimal, outcome.peak_load, outcome.bounds.peak_load) = (false, None, None),
-    }
-    outcome.rebalanced = Some(rebalanced);
-    Ok(outcome)
+/// The running pods that break a rule or preference.
+fn breaches(state: &State) -> usize {
+    state
+        .problem
+        .running
+        .iter()
+        .filter(|&&(pod, _)| state.is_in_violation(pod) || state.lacks_availability(pod))
+        .count()
+}
+
+/// Saving so much takes at least the pods of the nodes that have fewest for their price.
+fn least_moves(context: &RebalanceContext, saved: u64) -> usize {
+    let (start, goals) = (&context.as_read, context.pack.goals);
+    let may_leave =
+        |&pod: &_| context.pins.of(pod).is_none() || start.cluster.template_of(pod).belongs_to_node();
+    let nodes = start
+        .counters
+        .used
+        .iter()
+        .filter(|&node| goals.price(node) > 0 && start.residents(node).iter().all(may_leave));
+    let mut nodes: Vec<(u128, u128)> =
+        nodes.map(|node| (start.counters.occupants[node].into(), goals.price(node).into())).collect();
+    nodes.sort_by(|a, b| (a.0 * b.1).cmp(&(b.0 * a.1)));
+    let mut left = u128::from(saved);
+    let moves = nodes.into_iter().map(|(pods, price)| {
+        let part = left.min(price);
+        left -= part;
+        (pods * part).div_ceil(price) as usize
+    });
+    moves.sum()
 }
 
 /// Bounds for plans that move only what may move.
-fn proof(scene: &Scene, state: &State, has_evictions: bool) -> Proof {
-    let (problem, aim) = (scene.context.problem, scene.context.aim);
-    let bare = scene.without_movable();
-    let lots = [bare.lots, bounds::placed_lots(state)].concat();
-    let least = |price: &dyn Fn(usize) -> u64| match has_evictions {
-        true => 0,
-        false => bounds::least_price(
-            problem,
-            &bare.state.books.free,
-            |node| bare.state.is_used(node),
-            price,
-            &lots,
-        ),
+fn proof(context: &RebalanceContext, state: &State, plan: &Plan) -> Proof {
+    let (problem, goals) = (context.pack.problem, context.pack.goals);
+    let bare = context.without_movable();
+    let lots = Lot::merged([bare.lots, Lot::placed(state)].concat());
+    let least = |price: &dyn Fn(usize) -> u64| {
+        if plan.evictions.is_empty() {
+            bounds::least_price(&bare.state.counters, price, &lots, false)
+        } else {
+            0
+        }
     };
     let nodes = least(&|_| 1);
-    let objective = match aim.objective {
+    let objective = match goals.objective {
         Objective::Pack => nodes,
         Objective::Spread => 0,
-        Objective::Cost => least(&|node| aim.price(node)),
+        Objective::Cost => least(&|node| goals.price(node)),
     };
-    let binds = scene.wanted.goal == Goal::MakeRoom;
-    let pending = problem.pending_classes().filter(|&class| binds && problem.profile(class).veto.is_none());
-    let pending: Vec<_> = pending
-        .map(|class| crate::relax::Lot::new(problem, class, problem.pending_of(class).len()))
-        .collect();
-    Proof { placed: solve::running_totals(&aim.worth(problem, &pending)), nodes: nodes as usize, objective }
-}
-
-/// The pinned pods of the nodes that matter, or a pod that has nowhere to go where none is pinned.
-fn holdouts(mover: &mut Mover, unresolved: &[NodeId]) -> Vec<Holdout> {
-    let (scene, cluster) = (mover.scene, mover.state.problem.cluster);
-    let is_open_ended = scene.wanted.goal == Goal::Consolidate && scene.wanted.drain.is_empty();
-    let nodes: Vec<usize> = match is_open_ended {
-        true => (0..cluster.nodes.len()).filter(|&node| mover.state.is_used(node)).collect(),
-        false => unresolved.iter().map(|node| node.index()).collect(),
-    };
-    if is_open_ended {
-        mover.targets = mover.placer.open.clone();
+    let binds = context.wanted.goal == Goal::MakeRoom;
+    let pending: Vec<Lot> =
+        Lot::all(problem).filter(|lot| binds && problem.profile(lot.class).veto.is_none()).collect();
+    let placed =
+        goals.worth(problem, &pending).iter().fold((0, 0), |sum, tier| (sum.0 + tier.0, sum.1 + tier.1));
+    Proof {
+        placed,
+        places_most: plan.bindings.len() >= placed.1,
+        nodes: nodes as usize,
+        objective,
+        objective_if_available: objective,
     }
-    scene.wanted.drain.iter().for_each(|node| mover.targets.remove(node.index()));
-    let mut holdouts = Vec::new();
-    for node in nodes {
-        let (mut pods, known) = (mover.occupants(node), holdouts.len());
-        holdouts.extend(pods.iter().filter_map(|&pod| Some(Holdout { pod, pin: scene.pins.of(pod)? })));
-        if holdouts.len() == known {
-            pods.sort_by_cached_key(|&pod| std::cmp::Reverse(scene.bulk(pod).to_bits()));
-            holdouts.extend(
-                pods.into_iter()
-                    .find(|&pod| !mover.send(pod, None))
-                    .map(|pod| Holdout { pod, pin: Pin::NoTarget }),
-            );
-            mover.undo(0);
-        }
-    }
-    holdouts
 }

@@ -1,195 +1,197 @@
-//! Turns destinations into steps that are each valid at their turn, and groups the steps into waves.
+//! Turns destinations into steps that are each valid at their turn.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::mover::Mover;
-use super::{Destinations, Scene};
-use crate::model::{NodeId, PodId};
+use super::{Destinations, RebalanceContext};
+use crate::goals::{Incumbent, Score};
+use crate::model::PodId;
+use crate::order;
+use crate::placer::Ask;
 use crate::state::State;
-use crate::{Eviction, Goal, Move, Plan, Purpose, solve};
+use crate::tables::node_set::NodeSet;
 
-/// Takes as many of the steps as can be taken in some order, each pod once, and none that gains nothing.
-pub(super) fn realise<'a>(scene: &'a Scene<'a>, mut destinations: Destinations) -> Mover<'a> {
-    let cluster = scene.context.problem.cluster;
-    let home = |pod: PodId| cluster[pod].node.map(NodeId::index);
-    destinations.retain(|&(pod, to)| home(pod) != to);
-    loop {
-        let mut mover = take_steps(scene, &destinations);
-        // Without its idle moves a node may no longer be free, so this goes on until none is left.
-        let needless = if scene.wanted.goal == Goal::Consolidate {
-            needless_moves(&mut mover)
-        } else {
-            FxHashSet::default()
-        };
-        if needless.is_empty() {
-            return mover;
-        }
-        destinations = mover.outcome();
-        destinations.retain(|(pod, _)| !needless.contains(pod));
+/// Evictions, moves and bindings that can be made in this order, and what they lead to.
+#[derive(Clone)]
+pub(super) struct Realised<'a> {
+    pub(super) steps: Destinations,
+    pub(super) state: State<'a>,
+    pub(super) score: Score,
+}
+
+impl Realised<'_> {
+    /// The better of the two, of those that are allowed. This one is.
+    pub(super) fn or(self, other: Self, most_moves: usize) -> Self {
+        if other.is_allowed(most_moves) && other.score < self.score { other } else { self }
+    }
+
+    pub(super) fn is_allowed(&self, most_moves: usize) -> bool {
+        let state = &self.state;
+        let spec = |step: &(PodId, _)| &state.cluster.template_of(step.0).spec;
+        let is_preemptor = |step: &&(PodId, _)| state.home(step.0).is_none() && !spec(step).never_preempts;
+        let highest_victim =
+            self.steps.iter().filter(|step| step.1.is_none()).map(|step| spec(step).priority).max();
+        let is_justified = highest_victim.is_none()
+            || highest_victim < self.steps.iter().filter(is_preemptor).map(|step| spec(step).priority).max();
+        is_justified && state.displaced() <= most_moves
     }
 }
 
-fn take_steps<'a>(scene: &'a Scene<'a>, destinations: &Destinations) -> Mover<'a> {
-    let (problem, cluster) = (scene.context.problem, scene.context.problem.cluster);
-    let mut mover = Mover::new(scene, State::new(problem));
+/// Takes as many of the steps as can be taken in some order, each pod once, and none that gains
+/// nothing. Pending pods that are not named keep the room that they have at the start.
+pub(super) fn realise<'a>(context: &'a RebalanceContext<'a>, destinations: Destinations) -> Realised<'a> {
+    let reserved = context.reserved.iter().map(|&(pod, node)| (pod, Some(node)));
+    let mut destinations = super::last_of_each(reserved.chain(destinations));
+    let is_free = |pod, to: Option<usize>| match (context.as_read.home(pod), to) {
+        (None, _) => true,
+        (_, None) => context.pins.is_preemptible(pod),
+        _ => context.pins.of(pod).is_none(),
+    };
+    destinations.retain(|&(pod, to)| context.as_read.home(pod) != to && is_free(pod, to));
+    let mut best = take_steps(context, &destinations);
+    // Without its idle moves a node may no longer be free, so this goes on until none is left.
+    loop {
+        let needless = needless(context, &best);
+        if needless.is_empty() {
+            return best;
+        }
+        let fewer = take_steps(
+            context,
+            &best.steps.iter().copied().filter(|(pod, _)| !needless.contains(pod)).collect(),
+        );
+        if fewer.score >= best.score {
+            return best;
+        }
+        best = fewer;
+    }
+}
+
+fn take_steps<'a>(context: &'a RebalanceContext<'a>, destinations: &Destinations) -> Realised<'a> {
+    let (problem, mut mover) = (context.pack.problem, Mover::new(context, &context.as_read));
     let (mut moves, mut bindings) = (Vec::new(), Vec::new());
     for &(pod, to) in destinations {
-        match (cluster[pod].node, to) {
-            (_, None) => mover.put(pod, None),
+        match (mover.state.home(pod), to) {
+            (_, None) => drop(mover.state.remove(pod)),
             (Some(_), Some(to)) => moves.push((pod, to)),
             (None, Some(to)) => bindings.push((pod, to)),
         }
     }
-    let receivers = crate::tables::node_set::NodeSet::of(problem.nodes(), moves.iter().map(|step| step.1));
-    if scene.wanted.goal == Goal::Consolidate {
-        // Pods that leave a node that others go to are what unblocks the rest.
-        moves.sort_by_key(|&(pod, _)| !mover.state.node_of(pod).is_some_and(|from| receivers.contains(from)));
-    }
+    // Whoever may be preempted takes its share of availability along.
+    mover.state.counters.tallies.tolerate(problem, |_| true);
+    let receivers = NodeSet::of(problem.nodes, moves.iter().map(|step| step.1));
+    // Pods that leave a node that others go to are what unblocks the rest.
+    moves.sort_by_key(|&(pod, _)| !mover.state.node_of(pod).is_some_and(|from| receivers.contains(from)));
     take_in_some_order(&mut mover, &mut moves);
-    let mut staying = receivers;
-    let leaving: FxHashSet<PodId> = moves.iter().map(|step| step.0).collect();
-    (0..problem.nodes())
-        .filter(|&node| mover.occupants(node).iter().any(|pod| !leaving.contains(pod)))
-        .for_each(|node| staying.insert(node));
-    scene.wanted.drain.iter().for_each(|node| staying.remove(node.index()));
-    if scene.wanted.goal == Goal::Consolidate {
-        while !moves.is_empty() {
-            let (pod, _) = moves.remove(0);
-            if mover.send(pod, Some(&staying)) {
-                take_in_some_order(&mut mover, &mut moves);
-            }
-        }
+    if !moves.is_empty() {
+        divert(&mut mover, moves, receivers);
     }
-    let first_binding = mover.steps.len();
+    let is_harmless = mover.state.counters.tallies.breaches.harm() == 0;
     take_in_some_order(&mut mover, &mut bindings);
-    // A gang that lost a member on the way must not start, and later bindings may rest on it.
-    let gang_of = |pod: PodId| cluster.template_of(pod).gang.map(|member| member.gang as usize);
-    loop {
-        let started: FxHashSet<usize> =
-            mover.steps[first_binding..].iter().filter_map(|step| gang_of(step.pod)).collect();
-        let broken: FxHashSet<usize> =
-            started.into_iter().filter(|&gang| !scene.context.rosters.is_sound(&mover.state, gang)).collect();
-        if broken.is_empty() {
-            return mover;
-        }
-        let kept = mover.steps[first_binding..]
-            .iter()
-            .filter(|step| gang_of(step.pod).is_none_or(|gang| !broken.contains(&gang)));
-        bindings = kept.filter_map(|step| Some((step.pod, step.to?))).collect();
-        mover.undo(first_binding);
-        take_in_some_order(&mut mover, &mut bindings);
+    let Mover { state, placer, targets, .. } = &mut mover;
+    for (pod, _) in
+        bindings.into_iter().filter(|&(pod, _)| problem.profile(problem.class_of(pod)).gang.is_none())
+    {
+        placer.place(state, pod, Ask { among: Some(targets), ..Ask::default() });
     }
+    order::settle(state);
+    state.counters.tallies.tolerate(problem, |_| is_harmless);
+    let mut steps = mover.destinations();
+    steps.retain(|&(pod, to)| mover.state.home(pod) != to);
+    Realised { steps, score: context.pack.goals.score(&mover.state), state: mover.state }
 }
 
-/// Leaves the steps that are stuck.
+/// Leaves the steps that are stuck. One that waits for room is tried again when a pod leaves its node.
 fn take_in_some_order(mover: &mut Mover, steps: &mut Vec<(PodId, usize)>) {
     loop {
         let count = steps.len();
-        steps.retain(|&(pod, to)| {
-            let is_stuck = !mover.may_go(pod, to);
-            if !is_stuck {
-                mover.put(pod, Some(to));
+        let mut waiting = FxHashMap::<usize, Vec<usize>>::default();
+        let (mut is_taken, mut ready) = (vec![false; count], (0..count).rev().collect::<Vec<_>>());
+        while let Some(at) = ready.pop() {
+            let ((pod, to), from) = (steps[at], mover.state.node_of(steps[at].0));
+            is_taken[at] = mover.go(pod, to);
+            match is_taken[at] {
+                true => ready.extend(from.and_then(|from| waiting.remove(&from)).into_iter().flatten().rev()),
+                false => waiting.entry(to).or_default().push(at),
             }
-            is_stuck
-        });
-        if steps.len() == count {
+        }
+        let mut is_taken = is_taken.into_iter();
+        steps.retain(|_| is_taken.next() == Some(false));
+        if steps.len() == count || steps.is_empty() {
             return;
         }
     }
 }
 
-/// Moved pods whose old node stays in use and still has room for them.
-fn needless_moves(mover: &mut Mover) -> FxHashSet<PodId> {
-    let (problem, taken) = (mover.state.problem, mover.steps.len());
-    let receivers: FxHashSet<usize> = mover.steps.iter().filter_map(|step| step.to).collect();
-    let mut needless = FxHashSet::default();
-    for pod in mover.steps.iter().map(|step| step.pod).collect::<Vec<_>>() {
-        let Some(home) =
-            problem.cluster[pod].node.map(NodeId::index).filter(|&home| mover.state.is_used(home))
-        else {
-            continue;
-        };
-        if !receivers.contains(&home) || mover.state.books.admits_out_of_turn(pod, home).is_some() {
-            mover.put(pod, Some(home));
-            needless.insert(pod);
-        }
-    }
-    mover.undo(taken);
-    needless
-}
-
-/// The steps as a plan with few waves, and the state that it leads to.
-pub(super) fn in_waves<'a>(taken: &Mover<'a>) -> (Plan, State<'a>) {
-    // Overtaking makes for fewer waves, but can leave a step with no turn.
-    schedule(taken, true)
-        .or_else(|| schedule(taken, false))
-        .unwrap_or_else(|| (Plan::default(), State::new(taken.state.problem)))
-}
-
-fn schedule<'a>(taken: &Mover<'a>, may_overtake: bool) -> Option<(Plan, State<'a>)> {
-    let (scene, problem, cluster) = (taken.scene, taken.state.problem, taken.state.problem.cluster);
-    let (mut steps, bindings): (Vec<_>, Vec<_>) =
-        taken.steps.iter().map(|step| (step.pod, step.to)).partition(|step| cluster[step.0].node.is_some());
-    let (mut plan, mut state) = (Plan::default(), State::new(problem));
-    for wave in 1.. {
-        if steps.is_empty() {
-            break;
-        }
-        let (mut spent, mut leaving, mut is_closed) = (FxHashMap::<usize, u32>::default(), Vec::new(), false);
-        steps.retain(|&(pod, to)| {
-            let (Some(from), budget) = (cluster[pod].node, scene.pins.budget(cluster, pod)) else {
-                return false;
-            };
-            let is_allowed = |&budget: &usize| {
-                spent.get(&budget).copied().unwrap_or(0)
-                    < cluster.disruption_budgets[budget].disruptions_allowed
-            };
-            if is_closed || !budget.as_ref().is_none_or(is_allowed) {
-                is_closed = !may_overtake;
-                return true;
-            }
-            state.books.count_presence(pod, from.index(), -1);
-            let is_valid = to.is_none_or(|to| state.books.allows(pod, to));
-            state.books.count_presence(pod, from.index(), i32::from(!is_valid));
-            if !is_valid {
-                is_closed = !may_overtake;
-                return true;
-            }
-            budget.inspect(|&budget| *spent.entry(budget).or_default() += 1);
-            let held =
-                to.and_then(|to| state.books.choose_cards(problem.class_of(pod), to)).unwrap_or_default();
-            match to {
-                None => plan.evictions.push(Eviction { pod, from, wave }),
-                Some(to) => {
-                    state.books.count(pod, to, &held, 1);
-                    let (cards, purpose) =
-                        (held.iter().map(|held| held.card).collect(), purpose(taken, from.index()));
-                    plan.moves.push(Move { pod, from, to: NodeId::new(to), wave, cards, purpose });
+/// Sends pods that cannot reach their node to any other that stays in use, which may unblock the rest.
+fn divert(mover: &mut Mover, mut moves: Vec<(PodId, usize)>, mut staying: NodeSet) {
+    let leaving: FxHashSet<PodId> = moves.iter().map(|step| step.0).collect();
+    let (state, problem) = (&mover.state, mover.state.problem);
+    let stays =
+        |pod: &PodId| !leaving.contains(pod) && !problem.profile(problem.class_of(*pod)).belongs_to_node;
+    (0..problem.nodes)
+        .filter(|&node| state.residents(node).iter().any(stays))
+        .for_each(|node| staying.insert(node));
+    staying.intersect(&mover.targets);
+    let targets = std::mem::replace(&mut mover.targets, staying);
+    while let Some((pod, to)) = moves.pop() {
+        let from = mover.state.node_of(pod);
+        if mover.go(pod, to) || mover.send(pod, None) {
+            let mut unblocked: Vec<_> = moves.iter().copied().filter(|step| Some(step.1) == from).collect();
+            while let Some((other, to)) = unblocked.pop() {
+                let from = mover.state.node_of(other);
+                if moves.contains(&(other, to)) && mover.go(other, to) {
+                    moves.retain(|step| step.0 != other);
+                    unblocked.extend(moves.iter().filter(|step| Some(step.1) == from));
                 }
             }
-            leaving.push((pod, from.index(), to.map(|to| (to, held))));
-            false
-        });
-        if leaving.is_empty() {
-            return None;
-        }
-        for (pod, from, to) in leaving {
-            state.books.count_presence(pod, from, 1);
-            state.finish_move(pod, to);
         }
     }
-    for (pod, to) in bindings {
-        state.place(pod, to.filter(|&to| state.books.allows(pod, to))?);
-    }
-    plan.bindings = solve::bindings(&state);
-    Some((plan, state))
+    mover.targets = targets;
 }
 
-fn purpose(taken: &Mover, from: usize) -> Purpose {
-    match taken.scene.wanted.goal {
-        Goal::Consolidate if taken.state.is_used(from) => Purpose::RoomForMoves,
-        Goal::Consolidate => Purpose::EmptyNode,
-        Goal::Relieve => Purpose::RelieveNode,
-        Goal::MakeRoom => Purpose::RoomForPending,
+/// Moved and evicted pods that could be at home with no loss to the goal.
+fn needless(context: &RebalanceContext, realised: &Realised) -> FxHashSet<PodId> {
+    if realised.state.displaced() == 0 {
+        return FxHashSet::default();
     }
+    let (goals, problem) = (context.pack.goals, context.pack.problem);
+    let mut best = Incumbent { goals, state: realised.state.clone(), score: realised.score.clone() };
+    let receivers = NodeSet::of(problem.nodes, realised.steps.iter().filter_map(|step| step.1));
+    let go_home = |state: &mut State, pod: PodId| {
+        let Some(home) = state.home(pod) else { return false };
+        state.remove(pod);
+        // Room that nobody has come for is still there, whatever the rules now say.
+        let held = match receivers.contains(home) {
+            true => state
+                .counters
+                .has_room(problem.class_of(pod), home)
+                .then(|| state.counters.seat(pod, home, |_| true))
+                .flatten(),
+            false => Some(context.as_read.held(pod).iter().cloned().collect()),
+        };
+        held.map(|held| state.place_on_cards(pod, home, held)).is_some()
+    };
+    let mut pods: Vec<(PodId, bool)> = realised
+        .steps
+        .iter()
+        .filter(|step| best.state.home(step.0).is_some())
+        .map(|&(pod, to)| (pod, to.is_some()))
+        .collect();
+    pods.sort_by_cached_key(|&(pod, is_moved)| {
+        (is_moved, (!is_moved).then(|| super::preempt::claim_to_stay(context, pod)))
+    });
+    let mut needless = FxHashSet::default();
+    for (pod, is_moved) in pods {
+        let unit = if is_moved { std::slice::from_ref(&pod) } else { context.pins.companions(&pod) };
+        let is_away = |state: &State| state.node_of(pod) != state.home(pod);
+        let may_gain =
+            !context.is_open_ended() || best.state.home(pod).is_some_and(|home| best.state.is_used(home));
+        if may_gain
+            && is_away(&best.state)
+            && best.improve(|state| unit.iter().all(|&pod| go_home(state, pod)))
+        {
+            needless.extend(unit);
+        }
+    }
+    needless
 }

@@ -13,21 +13,21 @@ use crate::tables::kernel::Columns;
 use crate::tables::node_set::{NodeSet, nodes_in};
 
 /// Sums of floats may be off by this share, so no conclusion rests on less.
-const TOLERANCE: f64 = 1e-9;
+pub(super) const TOLERANCE: f64 = 1e-9;
 /// And the LP solver's answers by this.
 const LP_TOLERANCE: f64 = 1e-6;
 
-/// An amount for each watched set and dimension, blends included.
+/// For each watched set: an amount for each dimension and blend, and last a number of nodes.
 #[derive(Clone, Debug)]
 pub(crate) struct Demand {
     dims: usize,
-    width: usize,
-    amounts: Vec<f64>,
+    pub(super) width: usize,
+    pub(super) amounts: Vec<f64>,
 }
 
 impl Demand {
     pub(crate) fn none(problem: &Problem, family: &Family) -> Self {
-        let width = problem.dims.len() + family.blends.len();
+        let width = problem.dims.len() + family.blends.len() + 1;
         Self { dims: problem.dims.len(), width, amounts: vec![0.0; family.watched * width] }
     }
 
@@ -38,7 +38,7 @@ impl Demand {
         lots: impl IntoIterator<Item = &'l Lot>,
     ) -> Self {
         let mut demand = Self::none(problem, family);
-        let (mut sums, mut sets) = (vec![0.0; demand.width], 0);
+        let (mut sums, mut sets) = (vec![0.0; demand.width - 1], 0);
         for lot in lots {
             if families.within(lot.reach) != sets {
                 demand.add(std::mem::replace(&mut sets, families.within(lot.reach)), sums.iter().copied());
@@ -51,8 +51,21 @@ impl Demand {
         demand
     }
 
+    /// What is free on the family's nodes.
+    pub(crate) fn offered(problem: &Problem, families: &Families, family: &Family, free: &Columns) -> Self {
+        Supply::new(problem, families, family, free, family.nodes.iter().map(|&node| (node, None))).open
+    }
+
+    /// Some pods that are confined to these sets need so many nodes, however small they are.
+    pub(crate) fn spread_over(&mut self, sets: u16, nodes: u64) {
+        for set in bits(sets) {
+            let least = &mut self.amounts[(set + 1) * self.width - 1];
+            *least = least.max(nodes as f64);
+        }
+    }
+
     #[inline]
-    pub(crate) fn add(&mut self, sets: u16, amounts: impl Iterator<Item = f64> + Clone) {
+    fn add(&mut self, sets: u16, amounts: impl Iterator<Item = f64> + Clone) {
         for set in bits(sets) {
             self.amounts[set * self.width..]
                 .iter_mut()
@@ -65,15 +78,9 @@ impl Demand {
     pub(crate) fn total(&self) -> &[f64] {
         &self.amounts[..self.dims]
     }
-
-    /// How many pods of this size, confined to these sets, the amounts would hold.
-    pub(crate) fn holds(&self, sets: u16, size: impl Iterator<Item = f64> + Clone) -> f64 {
-        let rows = bits(sets).flat_map(|set| self.amounts[set * self.width..].iter().zip(size.clone()));
-        rows.filter(|&(_, size)| size > 0.0).map(|(room, size)| room / size).fold(f64::INFINITY, f64::min)
-    }
 }
 
-fn bits(sets: u16) -> impl Iterator<Item = usize> {
+pub(super) fn bits(sets: u16) -> impl Iterator<Item = usize> {
     nodes_in(0, sets.into())
 }
 
@@ -98,7 +105,6 @@ pub(crate) struct Cover {
     pub(crate) least_price: f64,
     /// Closed nodes that cover as much of the demand as can be covered.
     pub(crate) nodes: Vec<u32>,
-    pub(crate) is_enough: bool,
     /// By dimension, the demand over what the open and chosen nodes have free.
     pub(crate) pressure: Vec<f64>,
 }
@@ -135,6 +141,7 @@ impl Supply {
         }
         for (kind, free) in supply.kinds.iter_mut().zip(most_free.chunks_exact(dims)) {
             kind.free = family.blends.of(dims, |dim| free[dim]);
+            kind.free.push(1.0);
         }
         supply
     }
@@ -155,7 +162,7 @@ impl Supply {
 
     fn add_open(&mut self, families: &Families, family: &Family, free: &Columns, node: u32) {
         let free = family.blends.of(self.open.dims, |dim| free.get(node as usize, dim).max(0) as f64);
-        self.open.add(families.signatures[node as usize], free.iter().copied());
+        self.open.add(families.signatures[node as usize], free.iter().copied().chain([1.0]));
     }
 
     /// What is free on all the nodes together.
@@ -176,11 +183,6 @@ impl Supply {
 
     pub(crate) fn cover(&self, demand: &Demand) -> Cover {
         let everything = self.everything();
-        let is_enough = demand
-            .amounts
-            .iter()
-            .zip(&everything.amounts)
-            .all(|(need, room)| need * (1.0 - TOLERANCE) <= *room);
         // Where even all nodes fall short, all that help are wanted and no others.
         let needs = demand
             .amounts
@@ -205,7 +207,7 @@ impl Supply {
         }
         let pressure =
             demand.total().iter().zip(offered.total()).map(|(need, room)| need / room.max(1.0)).collect();
-        Cover { least_price, nodes, is_enough, pressure }
+        Cover { least_price, nodes, pressure }
     }
 
     /// Solves the LP, adding rows only as they prove to be violated, and rounds it.

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{Blends, Lot, ReachId, Reaches};
-use crate::problem::{NONE, Problem};
+use crate::problem::Problem;
+use crate::tables::id::NONE;
 use crate::tables::node_set::NodeSet;
 
 /// How many node sets of a family the relaxation watches; one bit each in a signature.
@@ -47,14 +48,14 @@ impl Families {
         used.retain(|&id| places[id as usize].nodes > 0);
         used.sort_by_key(|&id| Reverse(places[id as usize].nodes));
 
-        let (sets, family_of) = merge_overlapping(problem.nodes(), used.iter().map(|&id| reaches.get(id)));
+        let (sets, family_of) = merge_overlapping(problem.nodes, used.iter().map(|&id| reaches.get(id)));
         let mut members = vec![Vec::new(); sets.len()];
         for &id in &used {
             let family = reaches.get(id).iter().next().map_or(NONE, |node| family_of[node]);
             places[id as usize].family = family;
             members[family as usize].push(id);
         }
-        let mut signatures = vec![1; problem.nodes()];
+        let mut signatures = vec![1; problem.nodes];
         let list = (sets.iter().zip(members))
             .map(|(set, members)| {
                 let nodes: Vec<u32> = set.iter().map(|node| node as u32).collect();

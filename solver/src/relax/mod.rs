@@ -3,13 +3,15 @@
 mod blends;
 mod cover;
 mod families;
+mod knapsack;
 
 pub(crate) use blends::Blends;
 pub(crate) use cover::{Cover, Demand, Supply};
 pub(crate) use families::{Families, Family};
+pub(crate) use knapsack::Knapsack;
 
-use crate::problem::Problem;
-use crate::problem::classes::ClassId;
+use crate::problem::{ClassId, Problem};
+use crate::state::State;
 use crate::tables::node_set::NodeSet;
 
 /// A position in [`Reaches`].
@@ -29,6 +31,28 @@ impl Lot {
         problem.pending_classes().map(|class| Self::new(problem, class, problem.pending_of(class).len()))
     }
 
+    /// The pending pods that have a node, class by class.
+    pub(crate) fn placed(state: &State) -> Vec<Self> {
+        let is_complete = state.is_complete();
+        let placed = |lot: Self| {
+            let waiting = if is_complete { 0 } else { state.waiting(lot.class).count() };
+            Self { count: lot.count - waiting as u32, ..lot }
+        };
+        Self::all(state.problem).map(placed).filter(|lot| lot.count > 0).collect()
+    }
+
+    /// The pending pods that have none.
+    pub(crate) fn waiting(state: &State) -> Vec<Self> {
+        let waiting = |lot: Self| Self { count: state.waiting(lot.class).count() as u32, ..lot };
+        Self::all(state.problem).map(waiting).filter(|lot| lot.count > 0).collect()
+    }
+
+    /// The same pods, confined to the nodes that they wish for.
+    #[inline]
+    pub(crate) fn preferred(self, problem: &Problem) -> Self {
+        Self { reach: problem.classes[self.class].preferred.0, ..self }
+    }
+
     /// One lot for each class and reach.
     pub(crate) fn merged(mut lots: Vec<Self>) -> Vec<Self> {
         lots.sort_unstable_by_key(|lot| (lot.class, lot.reach));
@@ -41,7 +65,7 @@ impl Lot {
     }
 
     pub(crate) fn new(problem: &Problem, class: ClassId, count: usize) -> Self {
-        Self { class, reach: problem.classes[class as usize].reach, count: count as u32 }
+        Self { class, reach: problem.classes[class].reach.0, count: count as u32 }
     }
 }
 

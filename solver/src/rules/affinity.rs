@@ -1,54 +1,47 @@
-//! InterPodAffinity's required affinity.
+//! InterPodAffinity: required and preferred affinity and anti-affinity.
 
-use rustc_hash::FxHashMap;
+use crate::Rule;
+use crate::forms::Forms;
+use crate::forms::tally::{Force, Law, Tally};
+use crate::model::{AffinityTerm, TemplateId};
+use crate::tables::pod_groups::Group;
 
-use crate::tables::node_index::{KeyId, Topology};
-use crate::tables::pod_groups::GroupId;
-
-/// All the affinity terms of a pod. Only a pod that is in every group counts towards them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Attraction {
-    pub(crate) groups: Vec<GroupId>,
-    pub(crate) keys: Vec<KeyId>,
-}
-
-/// Where the pods are that satisfy each attraction.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Anchors {
-    by_domain: FxHashMap<(u32, KeyId, u32), u32>,
-    totals: Vec<u32>,
-}
-
-impl Anchors {
-    pub(crate) fn new(attractions: usize) -> Self {
-        Self { by_domain: FxHashMap::default(), totals: vec![0; attractions] }
-    }
-
-    pub(crate) fn allows(
-        &self,
-        id: u32,
-        keys: &[KeyId],
-        is_anchor: bool,
-        topologies: &[Topology],
-        node: usize,
-    ) -> bool {
-        // The first pod of a group that only wants its own kind may start anywhere.
-        let is_first = is_anchor && self.totals[id as usize] == 0;
-        keys.iter().all(|&key| {
-            let domain = topologies[key as usize].domain(node);
-            domain.is_some_and(|domain| is_first || self.by_domain.contains_key(&(id, key, domain)))
-        })
-    }
-
-    pub(crate) fn count(&mut self, id: u32, keys: &[KeyId], topologies: &[Topology], node: usize, pods: i32) {
-        for &key in keys {
-            let Some(domain) = topologies[key as usize].domain(node) else { continue };
-            self.totals[id as usize] = self.totals[id as usize].wrapping_add_signed(pods);
-            let anchors = self.by_domain.entry((id, key, domain)).or_default();
-            *anchors = anchors.wrapping_add_signed(pods);
-            if *anchors == 0 {
-                self.by_domain.remove(&(id, key, domain));
+pub(super) fn compile(forms: &mut Forms) {
+    for (id, template) in forms.present() {
+        let (spec, is_placed) = (&*template.spec, forms.is_placed(id));
+        for term in &spec.pod_anti_affinity {
+            avoid(forms, id, term, Force::Hard(Rule::PodAntiAffinity));
+        }
+        for term in spec.pod_affinity.iter().filter(|_| is_placed) {
+            let (key, nodes) = forms.masks.domains(&term.topology_key);
+            forms.allow(id, Rule::PodAffinity, nodes);
+            // Only a pod that matches all the terms counts for any of them.
+            let groups = spec.pod_affinity.iter().map(Group::of_term);
+            forms.heed(
+                id,
+                groups,
+                Tally { law: Law::Near, key, nodes, force: Force::Hard(Rule::PodAffinity) },
+            );
+        }
+        for (weight, term) in &spec.preferences.pods {
+            let force = Force::Preferred(weight.unsigned_abs());
+            match weight {
+                _ if !forms.scope.keeps_availability => {}
+                ..=-1 => avoid(forms, id, term, force),
+                1.. if is_placed => {
+                    let (key, nodes) = forms.masks.domains(&term.topology_key);
+                    forms.prefer(id, weight.unsigned_abs(), nodes);
+                    forms.heed(id, [Group::of_term(term)], Tally { law: Law::Near, key, nodes, force });
+                }
+                _ => {}
             }
         }
+    }
+}
+
+fn avoid<'a>(forms: &mut Forms<'a>, id: TemplateId, term: &'a AffinityTerm, force: Force) {
+    let (key, nodes) = forms.masks.domains(&term.topology_key);
+    for group in forms.spared.groups(term) {
+        forms.heed(id, [group], Tally { law: Law::Apart, key, nodes, force });
     }
 }

@@ -1,4 +1,4 @@
-//! Small containers that the ledgers share. Each is as it was once a change is undone.
+//! Small containers that checks share. Each is as it was once a change is undone.
 
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::NodeId;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct Counter<K>(FxHashMap<K, u32>);
 
 impl<K> Default for Counter<K> {
@@ -16,10 +16,19 @@ impl<K> Default for Counter<K> {
     }
 }
 
-impl<K: Hash + Eq> PartialEq for Counter<K> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
+#[cfg(test)]
+impl<K: std::fmt::Debug> std::fmt::Debug for Counter<K> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        sorted(&self.0).fmt(out)
     }
+}
+
+/// The entries of a map, in a form that is equal for equal maps.
+#[cfg(test)]
+pub(super) fn sorted<K: std::fmt::Debug, V: std::fmt::Debug>(map: &FxHashMap<K, V>) -> Vec<String> {
+    let mut entries: Vec<String> = map.iter().map(|entry| format!("{entry:?}")).collect();
+    entries.sort();
+    entries
 }
 
 impl<K: Hash + Eq> Counter<K> {
@@ -42,8 +51,8 @@ impl<K: Hash + Eq> Counter<K> {
 }
 
 /// For each claim that pods of the plan use: the node of the first, and how many they are.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Settled(FxHashMap<usize, (NodeId, usize)>);
+#[derive(Clone, Default)]
+pub(super) struct Settled(pub(super) FxHashMap<usize, (NodeId, usize)>);
 
 impl Settled {
     pub(super) fn node(&self, claim: Option<usize>) -> Option<NodeId> {

@@ -1,15 +1,37 @@
-//! The hard rules, one to a module, as the packers see them.
+//! The rules, one to a module. Each turns what it knows of Kubernetes into [`Forms`].
 
-pub(crate) mod affinity;
-pub(crate) mod cards;
+mod affinity;
 mod counts;
+pub(crate) mod destinations;
 pub(crate) mod devices;
 pub(crate) mod disk;
-pub(crate) mod exclusion;
-pub(crate) mod fixed;
-pub(crate) mod ledgers;
+mod health;
+pub(crate) mod holds;
+mod node_affinity;
+mod node_limits;
+mod ports;
 mod reach;
-pub(crate) mod spread;
+pub(crate) mod replicas;
+mod spread;
 pub(crate) mod stock;
+mod taints;
 pub(crate) mod volumes;
-pub(crate) mod wishes;
+
+use crate::forms::Forms;
+
+/// Those that read what node sets have left come last.
+pub(crate) const RULES: [fn(&mut Forms); 13] = [
+    holds::compile,
+    taints::compile,
+    node_affinity::compile,
+    health::compile,
+    ports::compile,
+    node_limits::compile,
+    volumes::compile,
+    devices::compile,
+    disk::compile,
+    spread::compile,
+    affinity::compile,
+    replicas::compile,
+    destinations::compile,
+];

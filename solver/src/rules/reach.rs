@@ -4,9 +4,6 @@ use rustc_hash::FxHashMap;
 
 use crate::model::{Cluster, NodeId, NodeSelector, NodeSelectorTerm, Operator, Requirement, Selector};
 
-/// The most nodes in a shortlist.
-pub(super) const SHORT: usize = 64;
-
 pub(super) struct NodeFinder<'a> {
     cluster: &'a Cluster,
     /// Nodes by label key and value, for the keys asked for so far. `None` is the node's name.
@@ -23,32 +20,30 @@ impl<'a> NodeFinder<'a> {
     }
 
     pub(super) fn labelled(&mut self, selector: &'a Selector) -> Vec<NodeId> {
-        let mut nodes = self.narrow(selector, &[], usize::MAX).unwrap_or_else(|| self.all());
+        let mut nodes = self.narrow(selector, &[]).unwrap_or_else(|| self.all());
         nodes.retain(|&node| selector.matches(&self.cluster[node].labels));
         nodes
     }
 
-    /// A superset of the nodes that match, if one of at most `most` can be read from the index.
-    pub(super) fn candidates(
-        &mut self,
-        selector: &'a NodeSelector,
-        by_name: bool,
-        most: usize,
-    ) -> Option<Vec<NodeId>> {
+    /// A superset of the nodes that match, as short as the index can make it.
+    pub(super) fn candidates(&mut self, selector: &'a NodeSelector, by_name: bool) -> Vec<NodeId> {
         let mut nodes = Vec::new();
         for NodeSelectorTerm { labels, names } in &selector.terms {
-            nodes.extend(self.narrow(labels, if by_name { names } else { &[] }, most)?);
+            let Some(found) = self.narrow(labels, if by_name { names } else { &[] }) else {
+                return self.all();
+            };
+            nodes.extend(found);
         }
         nodes.sort_unstable();
         nodes.dedup();
-        Some(nodes)
+        nodes
     }
 
     pub(super) fn all(&self) -> Vec<NodeId> {
         (0..self.cluster.nodes.len()).map(NodeId::new).collect()
     }
 
-    fn narrow(&mut self, labels: &'a Selector, names: &'a [Requirement], most: usize) -> Option<Vec<NodeId>> {
+    fn narrow(&mut self, labels: &'a Selector, names: &'a [Requirement]) -> Option<Vec<NodeId>> {
         let labels = labels.requirements.iter().map(|test| (Some(&*test.key), test));
         let tests = labels.chain(names.iter().map(|test| (None, test)));
         let sized = tests.filter(|(_, test)| test.operator == Operator::In).map(|(key, test)| {
@@ -59,7 +54,7 @@ impl<'a> NodeFinder<'a> {
                 test,
             )
         });
-        let (_, key, test) = sized.min_by_key(|it| it.0).filter(|it| it.0 <= most)?;
+        let (_, key, test) = sized.min_by_key(|it| it.0)?;
         let index = self.by_value(key);
         Some(test.values.iter().filter_map(|value| index.get(&**value)).flatten().copied().collect())
     }
@@ -82,11 +77,14 @@ impl<'a> NodeFinder<'a> {
 pub(super) struct Sites {
     kinds: Vec<Vec<u32>>,
     site_of_kind: Vec<usize>,
+    /// By site, its node if it has just one.
+    only_nodes: Vec<Option<NodeId>>,
     by_node: FxHashMap<NodeId, Vec<usize>>,
 }
 
 impl Sites {
     pub(super) fn add_site(&mut self, nodes: Vec<NodeId>) -> usize {
+        self.only_nodes.push(nodes.first().copied().filter(|_| nodes.len() == 1));
         for node in nodes {
             self.by_node.entry(node).or_default().push(self.kinds.len());
         }
@@ -109,13 +107,13 @@ impl Sites {
         self.by_node.get(&node).is_some_and(|sites| sites.contains(&self.site_of_kind[kind as usize]))
     }
 
+    /// The node that reaches the kind, if just one does.
+    pub(super) fn only_node(&self, kind: u32) -> Option<NodeId> {
+        self.only_nodes[self.site_of_kind[kind as usize]]
+    }
+
     /// The nodes that reach anything, in no order.
     pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {
         self.by_node.keys().copied()
     }
-}
-
-/// Keeps the shorter of two supersets.
-pub(super) fn shorter(a: Option<Vec<NodeId>>, b: Option<Vec<NodeId>>) -> Option<Vec<NodeId>> {
-    a.into_iter().chain(b).min_by_key(Vec::len)
 }

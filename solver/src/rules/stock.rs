@@ -44,12 +44,20 @@ impl Stock {
         Self { free, doubts: FxHashMap::default() }
     }
 
+    #[cfg(test)]
+    pub(super) fn counters(&self) -> String {
+        format!("{:?}", (&self.free, super::counts::sorted(&self.doubts)))
+    }
+
     pub(crate) fn meets(&self, demand: &impl Demand) -> bool {
         let Doubt { worlds, .. } = self.worlds(demand.kinds());
         !worlds.is_empty() && worlds.iter().all(|free| demand.is_met(&free[..demand.kinds().len()]))
     }
 
     pub(crate) fn take(&mut self, demand: &impl Demand) -> Receipt {
+        if demand.kinds().is_empty() {
+            return Receipt::default();
+        }
         let Doubt { kinds, worlds } = self.worlds(demand.kinds());
         let worlds = successors(demand, &worlds).unwrap_or_default();
         let is_sure = |&at: &usize| !worlds.is_empty() && worlds.iter().all(|free| free[at] == worlds[0][at]);

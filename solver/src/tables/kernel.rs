@@ -10,6 +10,13 @@ pub(crate) const BLOCK: usize = 64;
 #[repr(align(64))]
 struct Narrow([i32; BLOCK]);
 
+/// What each unit that a node has free of one dimension weighs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Term {
+    pub(crate) dim: usize,
+    pub(crate) weight: f32,
+}
+
 /// Free capacity in exact integers: for each block of nodes, one column per dimension.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Columns {
@@ -47,7 +54,7 @@ impl Columns {
     }
 
     #[inline]
-    pub(crate) fn column(&self, block: usize, dim: usize) -> &[i64; BLOCK] {
+    fn column(&self, block: usize, dim: usize) -> &[i64; BLOCK] {
         &self.blocks[block * self.shifts.len() + dim]
     }
 
@@ -87,6 +94,24 @@ impl Columns {
             short |= amount.simd_gt(fearless_simd::i64x8::from_slice(simd, free)).to_bitmask() << (at * 8);
         }
         short
+    }
+
+    /// For each node of the block, the sum of the terms.
+    #[inline]
+    pub(crate) fn weigh(&self, level: Level, block: usize, terms: &[Term]) -> [f32; BLOCK] {
+        dispatch!(level, simd => self.weigh_with(simd, block, terms))
+    }
+
+    #[inline(always)]
+    fn weigh_with<S: Simd>(&self, _: S, block: usize, terms: &[Term]) -> [f32; BLOCK] {
+        let mut sums = [0.0; BLOCK];
+        for &Term { dim, weight } in terms {
+            let weight = weight * (1u64 << self.shifts[dim]) as f32;
+            for (sum, &free) in sums.iter_mut().zip(&self.narrow[block * self.shifts.len() + dim].0) {
+                *sum += free.max(0) as f32 * weight;
+            }
+        }
+        sums
     }
 
     /// The scalar twin of [`Self::fitting`], which defines what it must answer.

@@ -8,6 +8,24 @@ use bitvec::prelude::{BitVec, Lsb0};
 #[derive(Clone, Debug, Default, Eq)]
 pub(crate) struct NodeSet(BitVec<u64, Lsb0>);
 
+/// Some nodes of one block of 64. A list of these is a set that costs nothing for the nodes it lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Word {
+    pub(crate) block: u32,
+    pub(crate) bits: u64,
+}
+
+impl Word {
+    pub(crate) fn of(node: usize) -> Self {
+        Self { block: (node / 64) as u32, bits: 1 << (node % 64) }
+    }
+
+    #[inline]
+    pub(crate) fn nodes(self) -> impl Iterator<Item = usize> {
+        nodes_in(self.block as usize, self.bits)
+    }
+}
+
 impl NodeSet {
     pub(crate) fn none(nodes: usize) -> Self {
         Self(BitVec::repeat(false, nodes))
@@ -29,6 +47,14 @@ impl NodeSet {
     #[inline]
     pub(crate) fn words(&self) -> &[u64] {
         self.0.as_raw_slice()
+    }
+
+    pub(crate) fn sparse(&self) -> Vec<Word> {
+        (0..)
+            .zip(self.words())
+            .filter(|&(_, &bits)| bits != 0)
+            .map(|(block, &bits)| Word { block, bits })
+            .collect()
     }
 
     #[inline]
@@ -62,21 +88,16 @@ impl NodeSet {
         self.words().iter().zip(other.words()).all(|(mine, theirs)| mine & !theirs == 0)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.words().iter().all(|&word| word == 0)
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.words().iter().map(|word| word.count_ones() as usize).sum()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = usize> {
         self.words().iter().enumerate().flat_map(|(block, &word)| nodes_in(block, word))
-    }
-
-    /// The member that has `rank` members before it.
-    pub(crate) fn nth(&self, mut rank: usize) -> Option<usize> {
-        self.words().iter().enumerate().find_map(|(block, &word)| {
-            let found = (rank < word.count_ones() as usize).then(|| nodes_in(block, word).nth(rank));
-            rank = rank.saturating_sub(word.count_ones() as usize);
-            found?
-        })
     }
 
     fn combine(&mut self, other: &Self, rule: impl Fn(u64, u64) -> u64) {

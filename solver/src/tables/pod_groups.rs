@@ -153,10 +153,6 @@ impl<'a> GroupMatcher<'a> {
         Self { cluster, groups, filed, uses_keys, spared }
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.groups.len()
-    }
-
     /// The groups that hold the pod, in ascending order.
     pub(crate) fn groups_of(&self, pod: &'a Template) -> Vec<GroupId> {
         if self.groups.is_empty() {

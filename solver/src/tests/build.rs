@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::forms::Scope;
 use crate::model::*;
-use crate::problem::{Problem, Scope};
+use crate::problem::Problem;
 use crate::state::State;
 use crate::{Binding, Guards, Plan, Rule, Violation, verify};
 
@@ -119,11 +120,11 @@ pub(super) fn rule_of(violation: &Violation) -> Rule {
 pub(super) fn verdict_under(guards: &Guards, cluster: &Cluster, steps: &[(PodId, usize)]) -> Option<Rule> {
     let (&(pod, node), earlier) = steps.split_last().unwrap();
     assert_eq!(violations(cluster, &bindings(earlier), guards), []);
-    let problem = Problem::new(cluster, guards, Scope::Pending).unwrap();
-    let mut state = State::new(&problem);
+    let problem = Problem::new(cluster, Scope::pending(guards)).unwrap();
+    let mut state = State::new(cluster, &problem);
     earlier.iter().for_each(|&(pod, node)| state.place(pod, node));
     let rule = violations(cluster, &bindings(steps), guards).first().map(rule_of);
-    assert_eq!(state.books.refusal(pod, node), rule, "the packers disagree with the verifier");
+    assert_eq!(state.counters.refusal(pod, node), rule, "the packers disagree with the verifier");
     rule
 }
 

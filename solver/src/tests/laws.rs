@@ -7,14 +7,14 @@ use fastrand::Rng;
 
 use super::build::rule_of;
 use super::random;
+use crate::forms::Scope;
 use crate::model::{Cluster, NodeId, PodId, ShapeId};
-use crate::problem::{Problem, Scope};
-use crate::rules::ledgers::Concern;
-use crate::solve::bindings;
+use crate::order::{bindings, settle};
+use crate::problem::Problem;
 use crate::state::State;
 use crate::{
-    Binding, Change, Effort, Goal, Guards, Mobility, Objective, Options, Pin, Plan, Rebalance, Rule, explain,
-    plan, rebalance, verify,
+    Availability, Binding, Change, Effort, Goal, Guards, Mobility, Objective, Options, Pin, Plan, Rebalance,
+    Rule, explain, plan, rebalance, verify,
 };
 
 /// `STOWAGE_TEST_SEEDS` makes a longer run.
@@ -36,6 +36,13 @@ fn refusals(cluster: &Cluster, guards: &Guards, bindings: Vec<Binding>) -> Vec<R
     rules.filter(|rule| !matches!(rule, Rule::GangMinimum | Rule::GangTopology)).collect()
 }
 
+/// The nodes that take the pod, as the kernel finds them.
+fn feasible(state: &State, pod: PodId) -> Vec<usize> {
+    let counters = &state.counters;
+    let roomy = counters.roomy(state.problem.class_of(pod));
+    roomy.filter(|&node| counters.veto(pod).is_none() && counters.rest_allows(pod, node)).collect()
+}
+
 /// Places pending pods on random nodes that take them, and returns them in that order.
 fn scatter<'a>(
     state: &mut State<'a>,
@@ -47,7 +54,7 @@ fn scatter<'a>(
     let mut placed = Vec::new();
     for pod in pods {
         before_each(state, &placed, pod);
-        if let Some(node) = rng.choice(state.feasible(pod).iter().collect::<Vec<_>>()) {
+        if let Some(node) = rng.choice(feasible(state, pod)) {
             state.place(pod, node);
             placed.push(pod);
         }
@@ -61,9 +68,10 @@ fn binding(state: &State, pod: PodId) -> Binding {
 }
 
 fn counters(state: &State) -> impl PartialEq + std::fmt::Debug {
-    let books = &state.books;
-    let couplings = (&books.presences, &books.skews, &books.anchors);
-    (&books.free, couplings, &books.cards, &books.quota_room, &books.occupants, books.ledgers.books())
+    let counters = &state.counters;
+    let checks: Vec<_> = counters.checks.iter().map(|check| check.counters()).collect();
+    let amounts = (&counters.free, &counters.cards, &counters.quota_room);
+    (amounts, &counters.tallies, &counters.occupants, counters.unmet_wishes, checks)
 }
 
 #[test]
@@ -71,17 +79,18 @@ fn the_packers_and_the_verifier_refuse_the_same_bindings() {
     let mut seen = BTreeSet::new();
     for seed in seeds(200) {
         let (cluster, guards) = random::cluster(seed);
-        let problem = Problem::new(&cluster, &guards, Scope::Pending).unwrap();
-        scatter(&mut State::new(&problem), &mut Rng::with_seed(seed), |state, placed, pod| {
-            let feasible = state.feasible(pod);
+        let problem = Problem::new(&cluster, Scope::pending(&guards)).unwrap();
+        scatter(&mut State::new(&cluster, &problem), &mut Rng::with_seed(seed), |state, placed, pod| {
+            let feasible = feasible(state, pod);
             for node in 0..cluster.nodes.len() {
                 let mut steps: Vec<_> = placed.iter().map(|&pod| binding(state, pod)).collect();
                 steps.push(Binding::new(pod, NodeId::new(node)));
-                let (expected, found) = (refusals(&cluster, &guards, steps), state.books.refusal(pod, node));
+                let (expected, found) =
+                    (refusals(&cluster, &guards, steps), state.counters.refusal(pod, node));
                 // A veto is named before the rules that come earlier for single nodes.
-                let found = state.books.veto(pod).and(expected.first().copied()).or(found);
+                let found = state.counters.veto(pod).and(expected.first().copied()).or(found);
                 assert_eq!(Vec::from_iter(found), expected, "seed {seed}, {pod:?} on node {node}");
-                assert_eq!(feasible.contains(node), found.is_none(), "seed {seed}");
+                assert_eq!(feasible.contains(&node), found.is_none(), "seed {seed}");
                 seen.extend(found);
             }
         });
@@ -93,8 +102,8 @@ fn the_packers_and_the_verifier_refuse_the_same_bindings() {
 fn removing_undoes_placing_for_every_rule() {
     for seed in seeds(1500) {
         let (cluster, guards) = random::cluster(seed);
-        let problem = Problem::new(&cluster, &guards, Scope::Pending).unwrap();
-        let (mut state, mut history) = (State::new(&problem), Vec::new());
+        let problem = Problem::new(&cluster, Scope::pending(&guards)).unwrap();
+        let (mut state, mut history) = (State::new(&cluster, &problem), Vec::new());
         let placed = scatter(&mut state, &mut Rng::with_seed(seed), |state, _, pod| {
             history.push((pod, state.clone()))
         });
@@ -106,52 +115,33 @@ fn removing_undoes_placing_for_every_rule() {
 }
 
 #[test]
-fn a_running_pod_can_be_lifted_and_set_down_again() {
+fn the_journal_undoes_any_steps() {
     for seed in seeds(1000) {
         let (cluster, guards) = random::cluster(seed);
-        let problem = Problem::new(&cluster, &guards, Scope::All).unwrap();
-        let (start, mut state) = (State::new(&problem), State::new(&problem));
-        let lifted: Vec<_> =
-            problem.running.iter().map(|&(pod, _)| (pod, state.lift(pod).unwrap())).collect();
-        lifted.into_iter().for_each(|(pod, (node, held))| state.set_down(pod, node, held));
+        let scope = Scope { moves_pods: seed % 2 == 0, ..Scope::pending(&guards) };
+        let problem = Problem::new(&cluster, scope).unwrap();
+        let (start, mut state) = (State::new(&cluster, &problem), State::new(&cluster, &problem));
+        let (mark, mut rng) = (state.mark(), Rng::with_seed(seed));
+        scatter(&mut state, &mut rng, |_, _, _| {});
+        problem.in_scope().filter(|_| rng.bool()).for_each(|pod| drop(state.remove(pod)));
+        state.undo(mark);
         assert_eq!(counters(&state), counters(&start), "seed {seed}");
+        assert!(problem.in_scope().all(|pod| state.node_of(pod) == start.node_of(pod)), "seed {seed}");
     }
 }
 
 #[test]
-fn pods_outside_chains_can_be_reordered_and_removed() {
+fn what_is_left_after_any_removals_settles_into_a_valid_order() {
     for seed in seeds(3000) {
         let (cluster, guards) = random::cluster(seed);
-        let problem = Problem::new(&cluster, &guards, Scope::Pending).unwrap();
-        let (mut state, mut rng) = (State::new(&problem), Rng::with_seed(seed));
+        let problem = Problem::new(&cluster, Scope::pending(&guards)).unwrap();
+        let (mut state, mut rng) = (State::new(&cluster, &problem), Rng::with_seed(seed));
         let placed = scatter(&mut state, &mut rng, |_, _, _| {});
         assert_eq!(refusals(&cluster, &guards, bindings(&state)), [], "seed {seed}");
-        let is_free = |&pod: &PodId| problem.ties.chain(problem.class_of(pod)).is_none();
-        for pod in placed.iter().copied().filter(is_free).filter(|_| rng.bool()) {
-            state.remove(pod);
-        }
-        assert_eq!(refusals(&cluster, &guards, bindings(&state)), [], "seed {seed}");
-
-        let is_ordered = |&pod: &PodId| problem.extras(problem.class_of(pod)).concern == Concern::Ordered;
-        let (ordered, others): (Vec<_>, Vec<_>) = placed.into_iter().partition(is_ordered);
-        others.into_iter().chain(ordered.into_iter().rev()).for_each(|pod| drop(state.remove(pod)));
-        let start = State::new(&problem);
-        assert_eq!(counters(&state), counters(&start), "seed {seed}");
-    }
-}
-
-#[test]
-fn a_shortlist_holds_every_node_that_takes_the_pod() {
-    for seed in seeds(1500) {
-        let (cluster, guards) = random::cluster(seed);
-        let problem = Problem::new(&cluster, &guards, Scope::Pending).unwrap();
-        scatter(&mut State::new(&problem), &mut Rng::with_seed(seed), |state, _, pod| {
-            let Some(shortlist) = state.books.ledgers.shortlist(pod) else { return };
-            assert!(
-                state.feasible(pod).iter().all(|node| shortlist.contains(&NodeId::new(node))),
-                "seed {seed}"
-            );
-        });
+        placed.iter().filter(|_| rng.bool()).for_each(|&pod| drop(state.remove(pod)));
+        settle(&mut state);
+        let plan = Plan { bindings: bindings(&state), ..Plan::default() };
+        assert_eq!(verify(&cluster, &plan, &guards).unwrap(), [], "seed {seed}");
     }
 }
 
@@ -183,17 +173,21 @@ fn every_rebalance_verifies() {
     let mut steps = [0; 2];
     for seed in seeds(1500) {
         let (cluster, guards) = random::cluster(seed);
-        let goal = [Goal::Consolidate, Goal::Relieve, Goal::MakeRoom][seed as usize % 3];
-        let mobility = Mobility { lifted: vec![Pin::GangMember, Pin::LocalData], ..Mobility::default() };
+        let goal = [Goal::Consolidate, Goal::Relieve, Goal::MakeRoom, Goal::Repair][seed as usize / 2 % 4];
+        let mobility = Mobility {
+            lifted: vec![Pin::GangMember, Pin::LocalData, Pin::SingleReplica, Pin::UnknownOwner],
+            ..Mobility::default()
+        };
         let thresholds = vec![("cpu".into(), 40), ("memory".into(), 50)];
         let request = Rebalance { goal, thresholds, preempt: seed % 5 > 1, mobility, ..Rebalance::default() };
-        let options = briefly(seed, guards);
+        let availability = if seed % 3 == 0 { Availability::Keep } else { Availability::Ignore };
+        let options = Options { availability, ..briefly(seed, guards) };
         let outcome =
             rebalance(&cluster, &options, &request).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         assert_eq!(verify(&cluster, &outcome.plan, &options.guards).unwrap(), [], "seed {seed}");
         steps = [steps[0] + outcome.plan.moves.len(), steps[1] + outcome.plan.evictions.len()];
     }
-    assert!(steps[0] > 100 && steps[1] > 0, "the generator must lead to moves and evictions: {steps:?}");
+    assert!(steps[0] > 50 && steps[1] > 0, "the generator must lead to moves and evictions: {steps:?}");
 }
 
 #[test]

@@ -57,7 +57,10 @@ fn spread_and_affinity_do_not_count_a_pod_that_has_been_told_to_go() {
     let follower = cluster.pod("b", &[], |spec| spec.pod_affinity.push(term(app("a"), ZONE)));
     cluster.run(anchor, 0);
     cluster.run(follower, 0);
-    assert_eq!(judge(&cluster, &[(anchor, 2, 1), (follower, 1, 1)]), [Violation::Rule(Rule::PodAffinity)]);
+    assert_eq!(
+        judge(&cluster, &[(anchor, 2, 1), (follower, 1, 1)]),
+        [Violation::Strands(follower), Violation::Rule(Rule::PodAffinity)]
+    );
     assert_eq!(judge(&cluster, &[(anchor, 2, 1), (follower, 3, 1)]), []);
 }
 

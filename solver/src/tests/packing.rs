@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::build::{GI, HOST, ZONE, app, card, nodes, share, spread, term};
 use crate::model::*;
-use crate::{Effort, Maximize, Objective, Options, Outcome, plan};
+use crate::{Availability, Effort, Maximize, Objective, Options, Outcome, plan};
 
 fn fast() -> Options {
     Options { effort: Effort::Fast, ..Options::default() }
@@ -54,7 +54,9 @@ fn burst(jobs: usize) -> Cluster {
 
 #[test]
 fn a_burst_is_placed_whole_near_the_bound_and_alike_on_any_thread_count() {
-    for (jobs, options) in [(200, Options::default()), (3000, fast())] {
+    for (jobs, options) in
+        [(200, Options::default()), (3000, Options { availability: Availability::Ignore, ..fast() })]
+    {
         let cluster = burst(jobs);
         let [one, three] = [1, 3].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -132,8 +134,18 @@ fn search_matches_shares_up_until_the_cards_are_nearly_full() {
     for (count, millionths) in [(12, 450_000), (12, 350_000), (12, 200_000), (6, 600_000)] {
         replicas(&mut cluster, count, "shared", &[], |spec| spec.cards.push(share(millionths)));
     }
-    let filled =
-        |effort| plan(&cluster, &Options { maximize: Maximize::Gpu, effort, ..Options::default() }).unwrap();
+    let filled = |effort| {
+        plan(
+            &cluster,
+            &Options {
+                maximize: Maximize::Gpu,
+                effort,
+                availability: Availability::Ignore,
+                ..Options::default()
+            },
+        )
+        .unwrap()
+    };
     let (constructed, annealed) = (filled(Effort::Fast), filled(Effort::Normal));
     assert_eq!(annealed.bounds.maximized, Some(12_000));
     assert!(
@@ -183,7 +195,7 @@ fn spread_evens_out_the_load_and_cost_takes_the_cheap_nodes() {
 }
 
 #[test]
-fn preferences_break_ties_but_never_cost_a_node() {
+fn preferences_rank_above_nodes_unless_availability_is_ignored() {
     let in_zone = |zone| NodeSelectorTerm { labels: Selector::equals(ZONE, zone), names: Vec::new() };
     let mut cluster = nodes(4);
     cluster.nodes[2].taints.push(Taint::new("spot", "", Effect::PreferNoSchedule));
@@ -195,7 +207,34 @@ fn preferences_break_ties_but_never_cost_a_node() {
 
     let running = cluster.pod("old", &[("cpu", 1000)], |_| {});
     cluster.run(running, 0);
-    assert_eq!(node_of(&plan(&cluster, &fast()).unwrap(), pod), Some(0));
+    let kept = plan(&cluster, &fast()).unwrap();
+    assert_eq!((node_of(&kept, pod), kept.availability.unwrap().cost_at_most), (Some(3), 1));
+    assert_eq!(
+        node_of(&plan(&cluster, &Options { availability: Availability::Ignore, ..fast() }).unwrap(), pod),
+        Some(0)
+    );
+}
+
+#[test]
+fn a_service_gets_two_zones_and_a_job_packs() {
+    let mut cluster = nodes(6);
+    let web = replicas(&mut cluster, 3, "web", &[("cpu", 1000)], |_| {});
+    let outcome = plan(&cluster, &fast()).unwrap();
+    let zones: std::collections::BTreeSet<_> =
+        outcome.plan.bindings.iter().map(|it| it.node.index() / 2).collect();
+    assert_eq!((zones.len(), outcome.nodes_used), (2, 2));
+    cluster.template_mut(web).owner = Some(Owner::new(OwnerKind::Job, "web"));
+    assert_eq!(plan(&cluster, &fast()).unwrap().nodes_used, 1);
+}
+
+#[test]
+fn among_equals_the_pod_that_has_waited_longest_is_placed() {
+    let mut cluster = nodes(1);
+    for (name, since) in [("a", 30), ("b", 10), ("c", 20)] {
+        let pod = cluster.pod(name, &[("cpu", 5000)], |_| {});
+        cluster.pods[pod.index()].started = Some(since);
+    }
+    assert_eq!(plan(&cluster, &fast()).unwrap().plan.bindings[0].pod, PodId::new(1));
 }
 
 #[test]

@@ -5,14 +5,18 @@ use fastrand::Rng;
 use super::build::{GI, HOST, ZONE, app, nodes, spread, term};
 use super::laws::seeds;
 use crate::model::*;
-use crate::{Effort, Goal, Options, Outcome, Pin, Plan, Rebalance, rebalance};
+use crate::{Availability, Effort, Goal, Move, Options, Outcome, Pin, Plan, Rebalance, rebalance};
 
 fn towards(goal: Goal) -> Rebalance {
     Rebalance { goal, min_gain: 1, thresholds: vec![("cpu".into(), 75)], ..Rebalance::default() }
 }
 
+fn under(availability: Availability, cluster: &Cluster, wanted: &Rebalance) -> Outcome {
+    rebalance(cluster, &Options { effort: Effort::Fast, availability, ..Options::default() }, wanted).unwrap()
+}
+
 fn run(cluster: &Cluster, wanted: &Rebalance) -> Outcome {
-    rebalance(cluster, &Options { effort: Effort::Fast, ..Options::default() }, wanted).unwrap()
+    under(Availability::Ignore, cluster, wanted)
 }
 
 /// A node for each list, holding pods that take so many units of the resource.
@@ -73,17 +77,28 @@ fn scattered(seed: u64) -> Cluster {
 
 #[test]
 fn rebalancing_the_result_proposes_nothing() {
-    for goal in [Goal::Consolidate, Goal::Relieve, Goal::MakeRoom] {
+    for goal in [Goal::Consolidate, Goal::Relieve, Goal::MakeRoom, Goal::Repair] {
         let mut moves = 0;
-        for seed in seeds(120) {
+        for (seed, availability) in
+            seeds(120).flat_map(|seed| [(seed, Availability::Keep), (seed, Availability::Ignore)])
+        {
             let (cluster, wanted) = (scattered(seed), Rebalance { preempt: seed % 4 == 0, ..towards(goal) });
-            let first = run(&cluster, &wanted);
+            let first = under(availability, &cluster, &wanted);
             moves += first.plan.moves.len();
             assert!(first.nodes_used >= first.bounds.nodes_used, "{goal:?}, seed {seed}");
-            assert_eq!(
-                run(&carried_out(&cluster, &first.plan), &wanted).plan,
-                Plan::default(),
-                "{goal:?}, seed {seed}"
+            let second = under(availability, &carried_out(&cluster, &first.plan), &wanted).plan;
+            // A service that got the replica that it lacked may lose another for a while.
+            let was_short = |step: &Move| {
+                first
+                    .plan
+                    .bindings
+                    .iter()
+                    .any(|it| cluster[it.pod].shape == carried_out(&cluster, &first.plan)[step.pod].shape)
+            };
+            let is_unblocked = availability == Availability::Keep && second.moves.iter().any(was_short);
+            assert!(
+                second == Plan::default() || is_unblocked,
+                "{goal:?}, {availability:?}, seed {seed}: {second:?}"
             );
         }
         assert!(moves > 20, "{goal:?} hardly moved anything");
@@ -225,7 +240,7 @@ fn a_pod_stays_with_its_host_path_volume() {
             Rebalance { mobility: crate::Mobility { lifted, ..Default::default() }, ..Default::default() };
         crate::rebalance(&cluster, &Default::default(), &wanted).unwrap().plan.moves.len()
     };
-    assert_eq!([moves(vec![]), moves(vec![Pin::LocalData])], [0, 1]);
+    assert_eq!([moves(vec![Pin::SingleReplica]), moves(vec![Pin::SingleReplica, Pin::LocalData])], [0, 1]);
 }
 
 #[test]

@@ -218,6 +218,6 @@ fn many_jobs_that_avoid_all_others_share_a_few_rules() {
         assert_eq!(takers(&cluster, &[(jobs[0], 0)], other), [2, 3]);
         assert_eq!(takers(&cluster, &[(other, 2)], jobs[0]), [0, 1]);
     }
-    let problem = crate::problem::Problem::new(&cluster, &Guards::default(), crate::problem::Scope::Pending);
-    assert_eq!(problem.unwrap().couplings.exclusions.len(), 12);
+    let problem = crate::problem::Problem::new(&cluster, crate::forms::Scope::pending(&Guards::default()));
+    assert_eq!(problem.unwrap().tallies.len(), 12);
 }

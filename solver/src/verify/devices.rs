@@ -7,7 +7,8 @@ use crate::rules::devices::Catalog;
 use crate::rules::stock::Stock;
 
 pub(super) struct Devices<'a> {
-    catalog: Catalog<'a>,
+    cluster: &'a Cluster,
+    catalog: Catalog,
     stock: Stock,
     /// By claim: the nodes of the plan's pods that use it.
     users: FxHashMap<usize, Vec<NodeId>>,
@@ -16,17 +17,20 @@ pub(super) struct Devices<'a> {
 impl<'a> Devices<'a> {
     pub(super) fn new(cluster: &'a Cluster) -> Option<Self> {
         let catalog = Catalog::new(cluster)?;
-        Some(Self { stock: catalog.stock(), catalog, users: FxHashMap::default() })
+        Some(Self { cluster, stock: catalog.stock(), catalog, users: FxHashMap::default() })
     }
 
     pub(super) fn serve(&self, pod: PodId, node: NodeId) -> bool {
-        let Some(claims) = self.catalog.claims(pod) else { return true };
+        let Some(claims) = self.catalog.claims(self.cluster, pod) else { return true };
         let users = |claim: usize| self.users.get(&claim).map_or(&[][..], |nodes| nodes);
         let first_user = |claim: Option<usize>| users(claim?).first().copied();
         let (shared, open): (Vec<_>, Vec<_>) =
             claims.open.iter().partition(|it| first_user(it.claim).is_some());
         claims.broken.is_none()
-            && claims.named.iter().all(|&claim| self.catalog.admits(claim, pod, node, users(claim).len()))
+            && claims
+                .named
+                .iter()
+                .all(|&claim| Catalog::admits(self.cluster, claim, pod, node, users(claim).len()))
             && shared
                 .iter()
                 .all(|it| first_user(it.claim).is_some_and(|first| self.catalog.follows(it, first, node)))
@@ -34,7 +38,7 @@ impl<'a> Devices<'a> {
     }
 
     pub(super) fn allocate(&mut self, pod: PodId, node: NodeId) {
-        let Some(claims) = self.catalog.claims(pod) else { return };
+        let Some(claims) = self.catalog.claims(self.cluster, pod) else { return };
         let open =
             claims.open.iter().filter(|it| it.claim.is_none_or(|claim| !self.users.contains_key(&claim)));
         self.stock.take(&self.catalog.demand(open, node));

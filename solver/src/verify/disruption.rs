@@ -27,20 +27,33 @@ impl<'a> Budgets<'a> {
             [only] => {
                 let allowed = self.cluster.disruption_budgets[only].disruptions_allowed;
                 let spent = self.spent.get(&only).copied().unwrap_or(0);
-                if spent < allowed { Ok(()) } else { Err(Violation::DisruptionBudget(only)) }
+                if spent < allowed || self.goes_free(pod, only) {
+                    Ok(())
+                } else {
+                    Err(Violation::DisruptionBudget(only))
+                }
             }
             [first, ..] => Err(Violation::DisruptionBudget(first)),
         }
     }
 
     pub(super) fn spend(&mut self, pod: PodId) {
-        if let [only] = *self.selecting(pod) {
+        if let [only] = *self.selecting(pod)
+            && !self.goes_free(pod, only)
+        {
             *self.spent.entry(only).or_default() += 1;
         }
     }
 
     pub(super) fn end_wave(&mut self) {
         self.spent = FxHashMap::default();
+    }
+
+    /// The eviction API lets a pod that is not ready go while the rest are healthy enough.
+    fn goes_free(&self, pod: PodId, budget: usize) -> bool {
+        let budget = &self.cluster.disruption_budgets[budget];
+        let is_healthy = budget.desired_healthy > 0 && budget.current_healthy >= budget.desired_healthy;
+        self.cluster[pod].unready && (budget.always_allows_unhealthy || is_healthy)
     }
 
     fn selecting(&mut self, pod: PodId) -> &[usize] {

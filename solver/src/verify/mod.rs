@@ -4,20 +4,19 @@ mod cards;
 mod devices;
 mod disk;
 mod disruption;
-mod fault;
 mod gangs;
+mod harm;
 mod peers;
 mod room;
 mod selection;
 mod volumes;
 mod world;
 
-pub use fault::{Fault, Shortage, Step, Violation};
-
 use self::disruption::Budgets;
 use self::world::World;
+use crate::fault::{Fault, Shortage, Step, Violation};
 use crate::model::{Cluster, NodeId, PodId};
-use crate::{Error, Guards, Plan};
+use crate::{Error, Guards, Move, Plan};
 
 /// The steps of `plan` that are not valid, in the order that they are taken.
 ///
@@ -43,17 +42,20 @@ pub(crate) fn faults(cluster: &Cluster, plan: &Plan, guards: &Guards) -> Result<
         faults: Vec::new(),
     };
     replay.waves();
+    let stranding = replay.stranding_moves();
     replay.bindings();
 
     let mut faults = replay.faults;
     let mut refused: Vec<Step> = faults.iter().map(|fault| fault.step).collect();
     refused.sort_unstable();
     let taken = || steps(plan).filter(|(step, ..)| refused.binary_search(step).is_err());
+    faults.extend(stranding);
     if !cluster.gangs.is_empty() {
         faults.extend(gangs::faults(cluster, taken));
     }
     if !plan.evictions.is_empty() {
         faults.extend(disruption::needless_evictions(cluster, taken));
+        faults.extend(harm::split_groups(cluster, taken()));
     }
     faults.sort_by_key(|fault| match fault.step {
         Step::Eviction(at) => (u64::from(plan.evictions[at].wave), fault.step),
@@ -107,6 +109,7 @@ impl Replay<'_> {
                 let verdict = in_order(it.wave)
                     .and_then(|()| self.may_leave(it.pod, it.from, &mut budgets))
                     .and_then(|()| if it.from == it.to { Err(Violation::Repeated) } else { Ok(()) })
+                    .and_then(|()| harm::check_destination(self.cluster, it.pod, it.from, it.to))
                     .and_then(|()| self.world.relocate(it.pod, it.from, it.to, &it.cards));
                 if self.record(Step::Move(at), it.pod, it.to, verdict) {
                     budgets.spend(it.pod);
@@ -118,6 +121,24 @@ impl Replay<'_> {
             }
             budgets.end_wave();
         }
+    }
+
+    /// Judged when the waves are over, since a pod may follow its neighbour.
+    fn stranding_moves(&self) -> Vec<Fault> {
+        let staying = (0..self.stepped.len()).filter(|&at| !self.plan.moves.is_empty() && !self.stepped[at]);
+        let stranded = self.world.peers.stranded(staying.map(PodId::new));
+        let moves = self.plan.moves.iter().enumerate().filter(|(_, it)| self.stepped[it.pod.index()]);
+        let fault = |(at, it): (usize, &Move)| {
+            let other =
+                self.world.peers.attractions(it.pod, it.from).find_map(|place| stranded.get(&place))?;
+            Some(Fault {
+                step: Step::Move(at),
+                pod: it.pod,
+                node: it.to,
+                violation: Violation::Strands(*other),
+            })
+        };
+        moves.take_while(|_| !stranded.is_empty()).filter_map(fault).collect()
     }
 
     fn may_leave(&self, pod: PodId, from: NodeId, budgets: &mut Budgets) -> Result<(), Violation> {

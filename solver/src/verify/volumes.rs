@@ -5,24 +5,24 @@ use rustc_hash::FxHashMap;
 use super::Violation;
 use super::world::require;
 use crate::Rule;
-use crate::model::{Cluster, InlineDisk, NodeId, PodId};
+use crate::model::{Cluster, NodeId, PodId};
 use crate::rules::stock::Stock;
-use crate::rules::volumes::{Attachable, Catalog};
+use crate::rules::volumes::{Attachable, Catalog, Disk};
 
 /// The volumes of one driver on one node.
 #[derive(Default)]
-struct Slots<'a> {
+struct Slots {
     /// With the number of pods that mount each. One that only an attachment holds has none.
-    mounts: FxHashMap<Attachable<'a>, u32>,
-    attached: Vec<Attachable<'a>>,
+    mounts: FxHashMap<Attachable, u32>,
+    attached: Vec<Attachable>,
 }
 
 pub(super) struct Volumes<'a> {
     cluster: &'a Cluster,
-    catalog: Catalog<'a>,
+    catalog: Catalog,
     exclusive_users: FxHashMap<usize, Vec<PodId>>,
-    disks: FxHashMap<NodeId, Vec<&'a InlineDisk>>,
-    slots: FxHashMap<(NodeId, usize), Slots<'a>>,
+    disks: FxHashMap<NodeId, Vec<Disk>>,
+    slots: FxHashMap<(NodeId, usize), Slots>,
     /// The node of the first pod to use each claim that was unbound.
     settled: FxHashMap<usize, NodeId>,
     stock: Stock,
@@ -41,7 +41,7 @@ impl<'a> Volumes<'a> {
         let (exclusive_users, disks, settled) = Default::default();
         Some(Self {
             cluster,
-            stock: catalog.shelves.stock(),
+            stock: catalog.provisioning.stock(),
             catalog,
             exclusive_users,
             disks,
@@ -51,22 +51,21 @@ impl<'a> Volumes<'a> {
     }
 
     pub(super) fn check(&self, pod: PodId, node: NodeId) -> Result<(), Violation> {
-        let Some(mounts) = self.catalog.mounts(pod) else { return Ok(()) };
-        require(mounts.broken.is_none(), Rule::VolumeClaim)?;
+        let Some(mounts) = self.catalog.mounts(self.cluster, pod) else { return Ok(()) };
+        require(mounts.broken().is_none(), Rule::VolumeClaim)?;
 
-        let mut users = mounts.exclusive.iter().filter_map(|claim| self.exclusive_users.get(claim)).flatten();
+        let mut users = mounts.exclusive().filter_map(|claim| self.exclusive_users.get(&claim)).flatten();
         require(users.all(|&user| user == pod), Rule::VolumeConflict)?;
-        for disk in &mounts.disks {
+        for disk in mounts.disks() {
             let mut same = self.disks.get(&node).into_iter().flatten().filter(|other| other.id == disk.id);
             require(same.all(|other| other.shareable && disk.shareable), Rule::VolumeConflict)?;
         }
 
-        for (driver, _) in mounts.attachables(pod) {
+        for (driver, _) in mounts.attachables() {
             let Some(&limit) = self.catalog.limits.get(&(node, driver)) else { continue };
             let held = self.slots.get(&(node, driver)).map(|slots| &slots.mounts);
             let is_new = |volume| held.and_then(|held| held.get(&volume)).is_none_or(|&pods| pods == 0);
-            let new =
-                mounts.attachables(pod).filter(|&(own, volume)| own == driver && is_new(volume)).count();
+            let new = mounts.attachables().filter(|&(own, volume)| own == driver && is_new(volume)).count();
             require(
                 new == 0 || held.map_or(0, |held| held.len()) + new <= limit as usize,
                 Rule::AttachLimit,
@@ -75,57 +74,59 @@ impl<'a> Volumes<'a> {
 
         require(mounts.out_of_reach(self.cluster, node).is_none(), Rule::VolumeAffinity)?;
 
-        let shelves = &self.catalog.shelves;
+        let provisioning = &self.catalog.provisioning;
         let mut open = Vec::new();
-        for unbound in &mounts.unbound {
-            match unbound.claim.and_then(|claim| self.settled.get(&claim)) {
-                Some(&first) => require(shelves.follows(unbound, first, node), Rule::VolumeBinding)?,
+        for unbound in mounts.unbound() {
+            match unbound.claim().and_then(|claim| self.settled.get(&claim)) {
+                Some(&first) => {
+                    require(provisioning.follows(self.cluster, &unbound, first, node), Rule::VolumeBinding)?
+                }
                 None => open.push(unbound),
             }
         }
         require(
-            open.is_empty() || self.stock.meets(&shelves.demand(open.into_iter(), node)),
+            open.is_empty() || self.stock.meets(&provisioning.demand(self.cluster, open.into_iter(), node)),
             Rule::VolumeBinding,
         )
     }
 
     /// Finds volumes for the claims of a pod that the plan places.
     pub(super) fn bind_claims(&mut self, pod: PodId, node: NodeId) {
-        let Some(mounts) = self.catalog.mounts(pod).filter(|mounts| !mounts.unbound.is_empty()) else {
+        let Some(mounts) =
+            self.catalog.mounts(self.cluster, pod).filter(|mounts| mounts.unbound().next().is_some())
+        else {
             return;
         };
-        let open = mounts
-            .unbound
-            .iter()
-            .filter(|it| it.claim.is_none_or(|claim| !self.settled.contains_key(&claim)));
-        self.stock.take(&self.catalog.shelves.demand(open, node));
-        for claim in mounts.unbound.iter().filter_map(|unbound| unbound.claim) {
+        let open =
+            mounts.unbound().filter(|it| it.claim().is_none_or(|claim| !self.settled.contains_key(&claim)));
+        self.stock.take(&self.catalog.provisioning.demand(self.cluster, open, node));
+        for claim in mounts.unbound().filter_map(|unbound| unbound.claim()) {
             self.settled.entry(claim).or_insert(node);
         }
     }
 
     pub(super) fn mount(&mut self, pod: PodId, node: NodeId) {
-        let Some(mounts) = self.catalog.mounts(pod) else { return };
-        for &claim in &mounts.exclusive {
+        let Some(mounts) = self.catalog.mounts(self.cluster, pod) else { return };
+        for claim in mounts.exclusive() {
             self.exclusive_users.entry(claim).or_default().push(pod);
         }
-        for &disk in &mounts.disks {
+        for disk in mounts.disks() {
             self.disks.entry(node).or_default().push(disk);
         }
-        for (driver, volume) in mounts.attachables(pod) {
+        for (driver, volume) in mounts.attachables() {
             *self.slots.entry((node, driver)).or_default().mounts.entry(volume).or_default() += 1;
         }
     }
 
     pub(super) fn unmount(&mut self, pod: PodId, node: NodeId) {
-        let Some(mounts) = self.catalog.mounts(pod) else { return };
-        for &claim in &mounts.exclusive {
+        let Some(mounts) = self.catalog.mounts(self.cluster, pod) else { return };
+        for claim in mounts.exclusive() {
             remove_one(self.exclusive_users.entry(claim).or_default(), &pod);
         }
-        for disk in &mounts.disks {
-            remove_one(self.disks.entry(node).or_default(), disk);
+        for disk in mounts.disks() {
+            remove_one(self.disks.entry(node).or_default(), &disk);
         }
-        for (driver, volume) in mounts.attachables(pod) {
+        for (driver, volume) in mounts.attachables() {
             let slots = self.slots.entry((node, driver)).or_default();
             let pods = slots.mounts.entry(volume).or_default();
             *pods = pods.saturating_sub(1);

@@ -8,9 +8,9 @@ use super::disk::Disks;
 use super::peers::Peers;
 use super::room::Room;
 use super::volumes::{Volumes, remove_one};
-use super::{Shortage, Violation};
+use super::{Shortage, Violation, harm};
 use crate::model::{Cluster, Effect, Health, HostPort, Node, NodeId, PodId, PodSpec, Taint};
-use crate::warnings::LowLimits;
+use crate::rules::holds::LowLimits;
 use crate::{Guards, Plan, Rule};
 
 pub(super) struct World<'a> {
@@ -18,12 +18,14 @@ pub(super) struct World<'a> {
     guards: &'a Guards,
     room: Room<'a>,
     cards: Cards<'a>,
-    peers: Peers<'a>,
+    pub(super) peers: Peers<'a>,
     volumes: Option<Volumes<'a>>,
     devices: Option<Devices<'a>>,
     disks: Option<Disks<'a>>,
     ports: FxHashMap<(NodeId, u16), Vec<&'a HostPort>>,
     quota_room: Vec<u64>,
+    /// Pods that hold room on a node while their victims leave it.
+    nominees: FxHashMap<PodId, NodeId>,
     low_limits: Option<LowLimits<'a>>,
     /// What a pod must tolerate to enter a cordoned node.
     cordon: Taint,
@@ -56,6 +58,7 @@ impl<'a> World<'a> {
             disks: Disks::new(cluster, guards),
             ports: FxHashMap::default(),
             quota_room: cluster.quotas.iter().map(|quota| quota.room).collect(),
+            nominees: harm::nominees(cluster),
             low_limits: guards.strict.then(|| LowLimits::new(cluster, guards)),
             cordon: Taint::new("node.kubernetes.io/unschedulable", "", Effect::NoSchedule),
         };
@@ -65,6 +68,7 @@ impl<'a> World<'a> {
                 world.add(PodId::new(at), node);
             }
         }
+        world.nominees.iter().for_each(|(&pod, &node)| world.room.count(pod, node, 1));
         world.room.raise_to_measured_use();
         world
     }
@@ -74,6 +78,7 @@ impl<'a> World<'a> {
         let spec = &self.cluster[shape.template].spec;
         require(spec.gates.is_empty(), Rule::SchedulingGate)?;
         require(spec.blocked.is_none(), Rule::Blocked)?;
+        require(!self.nominees.contains_key(&pod), Rule::Nominated)?;
         for charge in &shape.charges {
             let same_quota = shape.charges.iter().filter(|other| other.quota == charge.quota);
             let asked = same_quota.fold(0, |sum: u64, other| sum.saturating_add(other.amount));

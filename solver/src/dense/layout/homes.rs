@@ -1,7 +1,7 @@
 //! Keeps down the number of pieces that leave a home which stays open, only to make room.
 
 use super::{Layout, Piece};
-use crate::problem::NONE;
+use crate::tables::id::NONE;
 
 /// For every hundred pieces whose home closes, so many may move only to make room.
 const DISPLACED_PERCENT: usize = 19;

@@ -9,7 +9,7 @@ use fearless_simd::Level;
 pub(crate) use self::homes::Homes;
 use self::homes::MOVE_PRICE;
 use super::{Company, LANES, Shard, with_dims};
-use crate::problem::NONE;
+use crate::tables::id::NONE;
 
 /// One pod.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +31,7 @@ struct Bin {
 
 #[derive(Clone)]
 pub(crate) struct Layout<'a> {
-    pub(crate) shard: &'a Shard<'a>,
+    pub(crate) shard: &'a Shard,
     pub(crate) rng: Rng,
     pub(super) level: Level,
     dims: usize,
@@ -63,7 +63,7 @@ impl<'a> Layout<'a> {
     /// Bins that hold a piece start open, the others closed.
     pub(crate) fn new(
         level: Level,
-        shard: &'a Shard<'a>,
+        shard: &'a Shard,
         pieces: Vec<Piece>,
         seed: u64,
         homes: Option<Homes>,
@@ -84,7 +84,7 @@ impl<'a> Layout<'a> {
             }
             if let Some(bin) = bins.get_mut(piece.bin as usize) {
                 bin.pieces.push(at as u32);
-                bin.company.count(shard.items[piece.item as usize].parts, 1);
+                bin.company.count(shard.caps(piece.item as usize), 1);
                 bin.is_open = true;
             }
         }
@@ -193,16 +193,15 @@ impl<'a> Layout<'a> {
     /// Whether the piece may enter the bin once `leaving` has gone, room aside.
     pub(crate) fn admits(&mut self, bin: usize, piece: u32, leaving: Option<u32>) -> bool {
         let (shard, item) = (self.shard, self.pieces[piece as usize].item as usize);
-        let parts = shard.items[item].parts;
-        if parts.is_empty() || !shard.may_use(item, bin) {
+        let caps = shard.caps(item);
+        if caps.is_empty() || !shard.may_use(item, bin) {
             return shard.may_use(item, bin);
         }
         let company = &mut self.bins[bin].company;
-        company.room(parts) > 0 || {
-            let gone =
-                leaving.map_or(&[][..], |piece| shard.items[self.pieces[piece as usize].item as usize].parts);
+        company.room(caps) > 0 || {
+            let gone = leaving.map_or(&[][..], |piece| shard.caps(self.pieces[piece as usize].item as usize));
             company.count(gone, -1);
-            let room = company.room(parts);
+            let room = company.room(caps);
             company.count(gone, 1);
             room > 0
         }
@@ -244,17 +243,17 @@ impl<'a> Layout<'a> {
     /// Changes a piece's bin, and returns the old one. Both then need a refresh.
     fn relink(&mut self, piece: u32, to: u32) -> u32 {
         let Piece { item, bin: from, .. } = self.pieces[piece as usize];
-        let parts = self.shard.items[item as usize].parts;
+        let caps = self.shard.caps(item as usize);
         if !std::mem::replace(&mut self.is_journaled[piece as usize], true) {
             self.journal.push((piece, from));
         }
         if let Some(bin) = self.bins.get_mut(from as usize) {
             bin.pieces.iter().position(|&other| other == piece).map(|at| bin.pieces.swap_remove(at));
-            bin.company.count(parts, -1);
+            bin.company.count(caps, -1);
         }
         if let Some(bin) = self.bins.get_mut(to as usize) {
             bin.pieces.push(piece);
-            bin.company.count(parts, 1);
+            bin.company.count(caps, 1);
         } else {
             let slot = self.first_piece + piece as usize;
             self.rows[slot / LANES * (3 * self.dims + 1) + 3 * self.dims][slot % LANES] = f32::NEG_INFINITY;

@@ -7,9 +7,9 @@ use fearless_simd::{dispatch, f32x8, prelude::*};
 use smallvec::SmallVec;
 
 use super::{Layout, MOVE_PRICE, Piece};
+use crate::budget::Budget;
 use crate::dense::{LANES, with_dims};
-use crate::problem::NONE;
-use crate::search::Budget;
+use crate::tables::id::NONE;
 
 /// A step compares a pod with at most this many others, so its cost does not grow with the shard.
 const WINDOW: usize = 1024;

@@ -27,7 +27,7 @@ pub(super) struct Ask {
 }
 
 pub(crate) struct Allocation<'a> {
-    inventory: &'a Inventory<'a>,
+    inventory: &'a Inventory,
     /// With the position of their claim.
     requests: Vec<(usize, &'a Request)>,
     kinds: Vec<u32>,
@@ -35,7 +35,7 @@ pub(crate) struct Allocation<'a> {
 }
 
 impl<'a> Allocation<'a> {
-    pub(super) fn new(inventory: &'a Inventory<'a>, claims: Vec<&'a Open>, node: NodeId) -> Self {
+    pub(super) fn new(inventory: &'a Inventory, claims: Vec<&'a Open>, node: NodeId) -> Self {
         let asks = claims.iter().flat_map(|claim| claim.asks());
         let here = inventory.sites.kinds_at(node);
         let matters = |&kind: &u32| {
@@ -52,7 +52,7 @@ impl<'a> Allocation<'a> {
         }
     }
 
-    fn looks(&self, at: usize) -> &'a Looks<'a> {
+    fn looks(&self, at: usize) -> &'a Looks {
         self.inventory.looks_of(self.kinds[at])
     }
 
@@ -189,7 +189,7 @@ impl<'a> Search<'a> {
     fn agree(&mut self, turn: &Turn, at: usize) -> bool {
         let (claim, _) = self.demand.requests[turn.request];
         turn.ask.constraints.iter().all(|&(constraint, attribute)| {
-            let Some(value) = self.demand.looks(at).values[attribute] else { return false };
+            let Some(value) = &self.demand.looks(at).values[attribute] else { return false };
             let settled = self.agreed.iter().find(|it| it.0 == (claim, constraint)).map(|it| it.1);
             if settled.is_none() {
                 self.agreed.push(((claim, constraint), value));

@@ -8,7 +8,7 @@ use crate::model::{
     Cluster, DeviceClaim, DeviceRequirements, Effect, NodeId, PodDeviceClaim, PodId, PodSpec, Template,
     TemplateId, Text,
 };
-use crate::rules::reach::{NodeFinder, SHORT, shorter};
+use crate::rules::reach::NodeFinder;
 use crate::rules::stock::Stock;
 
 /// The most pods that the API lets one claim serve.
@@ -34,12 +34,10 @@ pub(crate) struct Claims {
     /// Positions in the cluster's claims, allocated or not.
     pub(crate) named: Vec<usize>,
     pub(crate) open: Vec<Open>,
-    pub(super) shortlist: Option<Vec<NodeId>>,
 }
 
-pub(crate) struct Catalog<'a> {
-    cluster: &'a Cluster,
-    pub(super) inventory: Inventory<'a>,
+pub(crate) struct Catalog {
+    pub(super) inventory: Inventory,
     pub(super) by_template: FxHashMap<TemplateId, Claims>,
     /// The nodes on which a request is an error, by its filter and whether it asks for all devices.
     failing: FxHashMap<(usize, bool), Vec<NodeId>>,
@@ -48,9 +46,9 @@ pub(crate) struct Catalog<'a> {
 /// What an entry of a pod refers to: an existing claim with its position, or the spec of a new one.
 type Found<'a> = Result<(Option<(usize, &'a DeviceClaim)>, &'a DeviceRequirements), &'a Text>;
 
-impl<'a> Catalog<'a> {
+impl Catalog {
     /// `None` if no pod has a device claim.
-    pub(crate) fn new(cluster: &'a Cluster) -> Option<Self> {
+    pub(crate) fn new<'a>(cluster: &'a Cluster) -> Option<Self> {
         let templates =
             cluster.templates.iter().enumerate().filter(|(_, it)| !it.spec.device_claims.is_empty());
         templates.clone().next()?;
@@ -76,24 +74,24 @@ impl<'a> Catalog<'a> {
         let mut finder = NodeFinder::new(cluster);
         let inventory = Inventory::new(cluster, &open, &mut finder);
         let failing = failing_nodes(&inventory, &open);
-        let mut catalog = Self { cluster, inventory, by_template: FxHashMap::default(), failing };
+        let mut catalog = Self { inventory, by_template: FxHashMap::default(), failing };
         for (template, entries) in found {
             let mut claims = Claims::default();
             let spec = &cluster[template].spec;
             let mut entries = entries.into_iter();
             claims.broken =
-                entries.try_for_each(|it| catalog.add(&mut claims, spec, it, &mut finder)).err().cloned();
+                entries.try_for_each(|it| catalog.add(cluster, &mut claims, spec, it)).err().cloned();
             catalog.by_template.insert(template, claims);
         }
         Some(catalog)
     }
 
-    fn add(
+    fn add<'a>(
         &self,
+        cluster: &Cluster,
         claims: &mut Claims,
         spec: &PodSpec,
         entry: Found<'a>,
-        finder: &mut NodeFinder<'a>,
     ) -> Result<(), &'a Text> {
         let (existing, requirements) = entry?;
         if let Some((at, claim)) = existing {
@@ -102,9 +100,6 @@ impl<'a> Catalog<'a> {
                 claims.named.push(at);
             }
             if claim.allocation.is_some() {
-                let near =
-                    claim.allocated_nodes.as_ref().and_then(|nodes| finder.candidates(nodes, true, SHORT));
-                claims.shortlist = shorter(claims.shortlist.take(), near);
                 return Ok(());
             }
         }
@@ -118,14 +113,15 @@ impl<'a> Catalog<'a> {
                     && self
                         .failing
                         .get(&(filter, alternative.count.is_none()))
-                        .is_some_and(|nodes| self.may_use_any(spec, nodes))
+                        .is_some_and(|nodes| Self::may_use_any(cluster, spec, nodes))
                 {
                     return Err(existing.map_or(&request.name, |it| &it.1.name));
                 }
-                let full_name = format!("{}/{}", request.name, alternative.name);
+                let is_full_name =
+                    |name: &Text| name.split_once('/') == Some((&request.name, &alternative.name));
                 let constraints = requirements.constraints.iter().enumerate().filter(|(_, it)| {
                     it.requests.is_empty()
-                        || it.requests.iter().any(|name| *name == request.name || **name == full_name)
+                        || it.requests.iter().any(|name| *name == request.name || is_full_name(name))
                 });
                 let constraints = constraints.filter_map(|(at, it)| {
                     Some((at, self.inventory.attributes.get_index_of(&*it.attribute)?))
@@ -139,8 +135,8 @@ impl<'a> Catalog<'a> {
         Ok(())
     }
 
-    fn may_use_any(&self, spec: &PodSpec, nodes: &[NodeId]) -> bool {
-        nodes.iter().map(|&node| &self.cluster[node]).any(|node| {
+    fn may_use_any(cluster: &Cluster, spec: &PodSpec, nodes: &[NodeId]) -> bool {
+        nodes.iter().map(|&node| &cluster[node]).any(|node| {
             !node.cordoned
                 && spec.node_selector.matches(&node.labels)
                 && spec.node_affinity.as_ref().is_none_or(|affinity| affinity.matches(node))
@@ -152,8 +148,8 @@ impl<'a> Catalog<'a> {
     }
 
     #[inline]
-    pub(crate) fn claims(&self, pod: PodId) -> Option<&Claims> {
-        self.by_template.get(&self.cluster.shape_of(pod).template)
+    pub(crate) fn claims(&self, cluster: &Cluster, pod: PodId) -> Option<&Claims> {
+        self.by_template.get(&cluster.shape_of(pod).template)
     }
 
     pub(crate) fn stock(&self) -> Stock {
@@ -161,11 +157,22 @@ impl<'a> Catalog<'a> {
     }
 
     /// Whether a claim lets the pod use it on the node, after `newcomers` other pods of the plan.
-    pub(crate) fn admits(&self, claim: usize, pod: PodId, node: NodeId, newcomers: usize) -> bool {
-        let (claim, pod) = (&self.cluster.devices.claims[claim], &self.cluster[pod]);
+    pub(crate) fn admits(
+        cluster: &Cluster,
+        claim: usize,
+        pod: PodId,
+        node: NodeId,
+        newcomers: usize,
+    ) -> bool {
+        let (claim, pod) = (&cluster.devices.claims[claim], &cluster[pod]);
         let is_reserved = || pod.uid.as_ref().is_some_and(|uid| claim.reserved_for.contains(uid));
-        claim.allocated_nodes.as_ref().is_none_or(|nodes| nodes.matches(&self.cluster[node]))
+        claim.allocated_nodes.as_ref().is_none_or(|nodes| nodes.matches(&cluster[node]))
             && (claim.reserved_for.len() + newcomers < MOST_CONSUMERS || is_reserved())
+    }
+
+    /// Whether so many more pods could be too many for the claim.
+    pub(super) fn could_run_out(claim: &DeviceClaim, users: u32) -> bool {
+        claim.reserved_for.len() + users as usize > MOST_CONSUMERS
     }
 
     /// Whether a claim that was allocated for a pod on `first` surely serves one on `node` too.
@@ -182,9 +189,9 @@ impl<'a> Catalog<'a> {
     }
 }
 
-fn failing_nodes<'a>(
-    inventory: &Inventory<'a>,
-    claims: &[&'a DeviceRequirements],
+fn failing_nodes(
+    inventory: &Inventory,
+    claims: &[&DeviceRequirements],
 ) -> FxHashMap<(usize, bool), Vec<NodeId>> {
     let mut failing = FxHashMap::default();
     let firsts = claims.iter().flat_map(|claim| &claim.requests).filter_map(|it| it.alternatives.first());

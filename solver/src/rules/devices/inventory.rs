@@ -2,41 +2,53 @@
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::cel::{self, Program, Reads};
-use crate::model::{Attribute, Cluster, Device, DeviceAlternative, DeviceClass, DeviceRequirements, NodeId};
+use crate::model::{
+    Attribute, Cluster, Device, DeviceAlternative, DeviceClass, DeviceRequirements, NodeId, Text,
+};
 use crate::rules::reach::{NodeFinder, Sites};
 use crate::rules::stock::Stock;
 
 /// All that claims can see of a device.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Looks<'a> {
+pub(super) struct Looks {
     /// By filter: whether it accepts the device; `None` if a selector fails.
     pub(super) accepted: Vec<Option<bool>>,
     /// By constrained attribute.
-    pub(super) values: Vec<Option<&'a Attribute>>,
+    pub(super) values: Vec<Option<Attribute>>,
     pub(super) usable: bool,
     pub(super) pool_incomplete: bool,
 }
 
 pub(super) struct Kind {
-    looks: usize,
+    pub(super) looks: usize,
     pub(super) total: u32,
     pub(super) free: u32,
 }
 
-pub(super) struct Inventory<'a> {
-    /// The distinct lists of selectors, a class's and then a request's.
-    filters: IndexSet<Vec<&'a str>, FxBuildHasher>,
-    pub(super) attributes: IndexSet<&'a str, FxBuildHasher>,
-    classes: FxHashMap<&'a str, &'a DeviceClass>,
-    pub(super) looks: IndexSet<Looks<'a>, FxBuildHasher>,
+pub(super) struct Inventory {
+    /// The distinct pairs of a class and a request's own selectors.
+    filters: IndexSet<(Text, Vec<Text>), FxBuildHasher>,
+    pub(super) attributes: IndexSet<Text, FxBuildHasher>,
+    pub(super) looks: IndexSet<Looks, FxBuildHasher>,
     pub(super) kinds: Vec<Kind>,
     pub(super) sites: Sites,
 }
 
-impl<'a> Inventory<'a> {
-    pub(super) fn new(
+/// Looks a filter up without copying it.
+#[derive(Hash)]
+struct Filter<'a>(&'a Text, &'a Vec<Text>);
+
+impl indexmap::Equivalent<(Text, Vec<Text>)> for Filter<'_> {
+    fn equivalent(&self, (class, selectors): &(Text, Vec<Text>)) -> bool {
+        (self.0, self.1) == (class, selectors)
+    }
+}
+
+impl Inventory {
+    pub(super) fn new<'a>(
         cluster: &'a Cluster,
         claims: &[&'a DeviceRequirements],
         finder: &mut NodeFinder<'a>,
@@ -44,26 +56,33 @@ impl<'a> Inventory<'a> {
         let constraints = claims.iter().flat_map(|claim| &claim.constraints);
         let mut inventory = Self {
             filters: IndexSet::default(),
-            attributes: constraints.map(|constraint| &*constraint.attribute).collect(),
-            classes: cluster.devices.classes.iter().map(|class| (&*class.name, class)).collect(),
+            attributes: constraints.map(|constraint| constraint.attribute.clone()).collect(),
             looks: IndexSet::default(),
             kinds: Vec::new(),
             sites: Sites::default(),
         };
         let alternatives = claims.iter().flat_map(|claim| &claim.requests).flat_map(|it| &it.alternatives);
-        inventory.filters = alternatives.filter_map(|it| inventory.selectors(it)).collect();
+        let classes: FxHashMap<_, _> =
+            cluster.devices.classes.iter().map(|class| (&class.name, class)).collect();
+        for alternative in alternatives.filter(|it| classes.contains_key(&it.class)) {
+            if inventory.filter(alternative).is_none() {
+                inventory.filters.insert((alternative.class.clone(), alternative.selectors.clone()));
+            }
+        }
 
         let devices = &cluster.devices.devices;
         let allocations = cluster.devices.claims.iter().filter_map(|claim| claim.allocation.as_ref());
         let allocated: FxHashSet<_> = allocations.flatten().collect();
-        let (verdicts, verdict_of) = inventory.judge(devices);
-        let (mut sites, mut kinds) = (FxHashMap::default(), FxHashMap::default());
+        let (verdicts, verdict_of) = inventory.judge(devices, &classes);
+        let (mut sites, mut kinds, mut known) =
+            (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
         for (device, verdict) in devices.iter().zip(verdict_of) {
-            let (looks, _) = inventory.looks.insert_full(Looks {
-                accepted: verdicts[verdict].clone(),
-                values: inventory.attributes.iter().map(|name| attribute(device, name)).collect(),
-                usable: !device.unusable,
-                pool_incomplete: device.pool_incomplete,
+            let values: Vec<_> = inventory.attributes.iter().map(|name| attribute(device, name)).collect();
+            let (usable, pool_incomplete) = (!device.unusable, device.pool_incomplete);
+            let looks = *known.entry((verdict, values, usable, pool_incomplete)).or_insert_with_key(|key| {
+                let (accepted, values) =
+                    (verdicts[verdict].clone(), key.1.iter().map(|it| it.cloned()).collect());
+                inventory.looks.insert_full(Looks { accepted, values, usable, pool_incomplete }).0
             });
             let site = *(sites.entry((&device.node_name, &device.nodes)))
                 .or_insert_with(|| inventory.sites.add_site(nodes_reaching(cluster, device, finder)));
@@ -81,24 +100,26 @@ impl<'a> Inventory<'a> {
         Stock::new(self.kinds.iter().map(|kind| kind.free).collect())
     }
 
-    pub(super) fn looks_of(&self, kind: u32) -> &Looks<'a> {
+    pub(super) fn looks_of(&self, kind: u32) -> &Looks {
         &self.looks[self.kinds[kind as usize].looks]
     }
 
     /// `None` if the class does not exist.
-    pub(super) fn filter(&self, alternative: &'a DeviceAlternative) -> Option<usize> {
-        self.filters.get_index_of(&self.selectors(alternative)?)
-    }
-
-    fn selectors(&self, alternative: &'a DeviceAlternative) -> Option<Vec<&'a str>> {
-        let class = self.classes.get(&*alternative.class)?;
-        Some(class.selectors.iter().chain(&alternative.selectors).map(|source| &**source).collect())
+    pub(super) fn filter(&self, alternative: &DeviceAlternative) -> Option<usize> {
+        self.filters.get_index_of(&Filter(&alternative.class, &alternative.selectors))
     }
 
     /// Rows of verdicts by filter, and each device's row. Devices that differ only in what no
     /// selector reads, such as a serial number, are evaluated once.
-    fn judge(&self, devices: &[Device]) -> (Vec<Vec<Option<bool>>>, Vec<usize>) {
-        let sources: IndexSet<&str, FxBuildHasher> = self.filters.iter().flatten().copied().collect();
+    fn judge(
+        &self,
+        devices: &[Device],
+        classes: &FxHashMap<&Text, &DeviceClass>,
+    ) -> (Vec<Vec<Option<bool>>>, Vec<usize>) {
+        let filters = self.filters.iter().map(|(class, own)| classes[class].selectors.iter().chain(own));
+        let filters: Vec<Vec<&str>> =
+            filters.map(|sources| sources.map(|source| &**source).collect()).collect();
+        let sources: IndexSet<&str, FxBuildHasher> = filters.iter().flatten().copied().collect();
         let run = || {
             let mut reads = Reads::default();
             let programs: Vec<_> =
@@ -106,9 +127,10 @@ impl<'a> Inventory<'a> {
             let mut samples: IndexMap<_, &Device, FxBuildHasher> = IndexMap::default();
             let mut rows = Vec::with_capacity(devices.len());
             for device in devices {
-                let attributes: Vec<_> =
+                let attributes: SmallVec<[_; 4]> =
                     device.attributes.iter().filter(|it| reads.includes(&it.0)).collect();
-                let capacity: Vec<_> = device.capacity.iter().filter(|it| reads.includes(&it.0)).collect();
+                let capacity: SmallVec<[_; 4]> =
+                    device.capacity.iter().filter(|it| reads.includes(&it.0)).collect();
                 rows.push(samples.insert_full((&device.id.driver, attributes, capacity), device).0);
             }
             (cel::evaluate(&programs, &samples.into_values().collect::<Vec<_>>()), rows)
@@ -119,7 +141,7 @@ impl<'a> Inventory<'a> {
             let verdict = |source: &&str| verdicts[sources.get_index_of(source)?];
             let first_objection =
                 |filter: &Vec<&str>| filter.iter().map(verdict).find(|&it| it != Some(true));
-            self.filters.iter().map(|filter| first_objection(filter).unwrap_or(Some(true))).collect()
+            filters.iter().map(|filter| first_objection(filter).unwrap_or(Some(true))).collect()
         };
         (by_source.into_iter().map(by_filter).collect(), rows)
     }
@@ -134,7 +156,7 @@ fn nodes_reaching<'a>(cluster: &Cluster, device: &'a Device, finder: &mut NodeFi
     match (&device.node_name, &device.nodes) {
         (Some(name), _) => finder.named(name),
         (None, Some(selector)) => {
-            let mut nodes = finder.candidates(selector, true, usize::MAX).unwrap_or_else(|| finder.all());
+            let mut nodes = finder.candidates(selector, true);
             nodes.retain(|&node| selector.matches(&cluster[node]));
             nodes
         }

@@ -3,111 +3,116 @@
 mod allocation;
 mod catalog;
 mod cel;
+mod interchangeable;
 mod inventory;
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub(crate) use self::catalog::Catalog;
-use super::counts::{Counter, Settled};
+use self::catalog::Open;
+use self::interchangeable::Pools;
+use super::counts::Settled;
 use super::stock::{Receipt, Stock};
-use crate::model::{Cluster, NodeId, PodId, TemplateId, Text};
+use crate::Rule;
+use crate::forms::{Check, Forms, Order};
+use crate::model::{Cluster, NodeId, PodId, Text};
+use crate::tables::kernel::Columns;
 
-#[derive(Clone)]
-pub(super) struct Devices<'a> {
-    cluster: &'a Cluster,
-    catalog: Arc<Catalog<'a>>,
-    /// Some claim has a choice of devices, or decides for several pods.
-    ordered: bool,
-    books: Books,
+pub(super) fn compile(forms: &mut Forms) {
+    let cluster = forms.cluster;
+    let Some(catalog) = Catalog::new(cluster) else { return };
+    let mut users = vec![0u32; cluster.devices.claims.len()];
+    let claims = (0..cluster.pods.len()).filter_map(|at| catalog.claims(cluster, PodId::new(at)));
+    claims.flat_map(|claims| &claims.named).for_each(|&claim| users[claim] += 1);
+    let is_shared = |open: &Open| open.claim.is_some_and(|claim| users[claim] > 1);
+    let pools = Pools::new(forms, &catalog, is_shared);
+
+    let (mut asked, mut order, mut allocated) = (Vec::new(), Order::None, FxHashMap::default());
+    for (id, _) in forms.placed().filter(|(_, template)| !template.spec.device_claims.is_empty()) {
+        let claims = &catalog.by_template[&id];
+        if claims.broken.is_some() {
+            forms.veto(id, Rule::Devices);
+            continue;
+        }
+        let named = claims.named.iter().map(|&claim| (&cluster.devices.claims[claim], users[claim]));
+        for nodes in named.clone().filter_map(|(claim, _)| claim.allocated_nodes.as_ref()) {
+            let nodes = *allocated.entry(nodes).or_insert_with(|| {
+                let set = forms.masks.index.selected_by_terms(nodes);
+                forms.masks.add(set)
+            });
+            forms.allow(id, Rule::Devices, nodes);
+        }
+        let mut needs_check = named.into_iter().any(|(claim, users)| Catalog::could_run_out(claim, users));
+        for open in claims.open.iter().filter(|open| !pools.compile(forms, id, open)) {
+            needs_check = true;
+            order = order.max(if is_shared(open) { Order::InCluster } else { pools.order });
+        }
+        asked.extend(needs_check.then_some((id, id.index() as u32)));
+    }
+    let (stock, settled, receipts) = (catalog.stock(), Settled::default(), FxHashMap::default());
+    let (catalog, pools) = (Arc::new(catalog), Arc::new(pools));
+    forms.ask(Box::new(Choices { catalog, pools, order, settled, stock, receipts }), asked);
 }
 
-/// Running pods are not in the books: their claims keep their devices.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Books {
+/// Claims that are shared, or that have a real choice of devices. Running pods are not counted: their
+/// claims keep their devices.
+#[derive(Clone)]
+struct Choices {
+    catalog: Arc<Catalog>,
+    pools: Arc<Pools>,
+    order: Order,
     settled: Settled,
     stock: Stock,
     receipts: FxHashMap<PodId, Receipt>,
 }
 
-impl<'a> Devices<'a> {
-    pub(super) fn new(cluster: &'a Cluster) -> Option<Self> {
-        let catalog = Catalog::new(cluster)?;
-        let ordered = has_choice(&catalog) || has_shared_claim(cluster, &catalog);
-        let books = Books { stock: catalog.stock(), ..Books::default() };
-        Some(Self { cluster, catalog: Arc::new(catalog), ordered, books })
-    }
-
-    pub(super) fn is_ordered(&self, template: TemplateId) -> bool {
-        self.ordered && self.catalog.by_template.get(&template).is_some_and(|claims| !claims.open.is_empty())
-    }
-
-    pub(super) fn broken_claim(&self, pod: PodId) -> Option<&Text> {
-        self.catalog.claims(pod)?.broken.as_ref()
-    }
-
-    pub(super) fn shortlist(&self, pod: PodId) -> Option<Vec<NodeId>> {
-        self.catalog.claims(pod)?.shortlist.clone()
-    }
-
-    pub(super) fn refuses(&self, pod: PodId, node: NodeId) -> bool {
-        let (catalog, Books { settled, stock, .. }) = (&self.catalog, &self.books);
-        let Some(claims) = catalog.claims(pod) else { return false };
-        let open = claims.open.iter().filter(|open| settled.node(open.claim).is_none());
-        let served = claims.broken.is_none()
-            && claims.named.iter().all(|&claim| catalog.admits(claim, pod, node, settled.users(claim)))
+impl Check for Choices {
+    fn refusal(&self, cluster: &Cluster, _: &Columns, pod: PodId, node: NodeId) -> Option<Rule> {
+        let Self { catalog, settled, stock, pools, .. } = self;
+        let claims = catalog.claims(cluster, pod)?;
+        let open = claims.open.iter().filter(|open| settled.node(open.claim).is_none() && !pools.serve(open));
+        let served = claims
+            .named
+            .iter()
+            .all(|&claim| Catalog::admits(cluster, claim, pod, node, settled.users(claim)))
             && (claims.open.iter())
                 .all(|open| settled.node(open.claim).is_none_or(|first| catalog.follows(open, first, node)))
             && stock.meets(&catalog.demand(open, node));
-        !served
+        (!served).then_some(Rule::Devices)
     }
 
-    pub(super) fn count(&mut self, pod: PodId, node: NodeId, arrives: bool) {
-        let Books { settled, stock, receipts } = &mut self.books;
-        let Some(claims) = self.catalog.claims(pod).filter(|_| self.cluster[pod].node != Some(node)) else {
+    fn count(&mut self, cluster: &Cluster, _: &mut Columns, pod: PodId, node: NodeId, arrives: bool) {
+        let Self { catalog, settled, stock, receipts, pools, .. } = self;
+        let Some(claims) = catalog.claims(cluster, pod).filter(|_| cluster[pod].node != Some(node)) else {
             return;
         };
         if arrives {
-            let open = claims.open.iter().filter(|open| settled.node(open.claim).is_none());
-            receipts.insert(pod, stock.take(&self.catalog.demand(open, node)));
+            let open =
+                claims.open.iter().filter(|open| settled.node(open.claim).is_none() && !pools.serve(open));
+            receipts.insert(pod, stock.take(&catalog.demand(open, node)));
         } else if let Some(receipt) = receipts.remove(&pod) {
             stock.give_back(receipt);
         }
         claims.named.iter().for_each(|&claim| settled.change(claim, node, arrives));
     }
 
-    #[cfg(test)]
-    pub(super) fn books(&self) -> &Books {
-        &self.books
+    fn order(&self) -> Order {
+        self.order
     }
-}
 
-/// Whether some request has alternatives, or finds devices of two kinds on one node.
-fn has_choice(catalog: &Catalog) -> bool {
-    let inventory = &catalog.inventory;
-    let mut requests =
-        catalog.by_template.values().flat_map(|claims| &claims.open).flat_map(|open| &open.requests);
-    let overlap = |node| {
-        let mut seen = FxHashSet::default();
-        inventory.sites.kinds_at(node).any(|kind| {
-            let mut verdicts = inventory.looks_of(kind).accepted.iter().enumerate();
-            verdicts.any(|(filter, &verdict)| verdict != Some(false) && !seen.insert(filter))
-        })
-    };
-    requests.any(|alternatives| alternatives.len() > 1)
-        || inventory
-            .sites
-            .nodes()
-            .filter(|&node| inventory.sites.kinds_at(node).nth(1).is_some())
-            .any(overlap)
-}
+    fn subject(&self, cluster: &Cluster, rule: Rule, pod: PodId, _: NodeId) -> Option<Text> {
+        self.catalog.claims(cluster, pod)?.broken.clone().filter(|_| rule == Rule::Devices)
+    }
 
-fn has_shared_claim(cluster: &Cluster, catalog: &Catalog) -> bool {
-    let mut users = Counter::default();
-    let claims = (0..cluster.pods.len()).filter_map(|at| catalog.claims(PodId::new(at)));
-    claims
-        .flat_map(|claims| &claims.open)
-        .filter_map(|open| open.claim)
-        .any(|claim| !users.change(claim, true))
+    fn duplicate(&self) -> Box<dyn Check> {
+        Box::new(self.clone())
+    }
+
+    #[cfg(test)]
+    fn counters(&self) -> Vec<String> {
+        use super::counts::sorted;
+        [sorted(&self.settled.0), sorted(&self.receipts), vec![self.stock.counters()]].concat()
+    }
 }

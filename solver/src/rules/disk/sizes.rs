@@ -31,10 +31,9 @@ enum Size {
     Given(u64),
 }
 
-pub(crate) struct Sizes<'a> {
-    cluster: &'a Cluster,
+pub(crate) struct Sizes {
     /// The images that pods name.
-    images: IndexMap<&'a str, Size, FxBuildHasher>,
+    images: IndexMap<Text, Size, FxBuildHasher>,
     /// By template: its images of known size, with their bytes.
     needs: Vec<Vec<(u32, u64)>>,
     cached: FxHashSet<(NodeId, u32)>,
@@ -46,19 +45,18 @@ fn unpacked(node: &Node, image: &Image) -> u64 {
     image.bytes.saturating_mul(if node.images_compressed { EXPANSION } else { 1 })
 }
 
-impl<'a> Sizes<'a> {
+impl Sizes {
     /// `None` if the guard is off, or has no data to go by.
-    pub(crate) fn new(cluster: &'a Cluster, guards: &Guards) -> Option<Self> {
+    pub(crate) fn new(cluster: &Cluster, guards: &Guards) -> Option<Self> {
         let knows_images =
             !guards.image_sizes.is_empty() || cluster.nodes.iter().any(|node| !node.images.is_empty());
         if !guards.enabled || !(knows_images || cluster.nodes.iter().any(|node| node.disk.is_some())) {
             return None;
         }
         let named = cluster.templates.iter().flat_map(|template| &template.spec.images);
-        let images = named.map(|name| (&**name, Size::Unknown)).collect();
-        let mut sizes =
-            Self { cluster, images, needs: Vec::new(), cached: FxHashSet::default(), rooms: Vec::new() };
-        sizes.read_image_lists();
+        let images = named.map(|name| (name.clone(), Size::Unknown)).collect();
+        let mut sizes = Self { images, needs: Vec::new(), cached: FxHashSet::default(), rooms: Vec::new() };
+        sizes.read_image_lists(cluster);
         for (name, bytes) in &guards.image_sizes {
             if let Some(size) = sizes.images.get_mut(&*Image::full_name(name)) {
                 *size = Size::Given(*bytes);
@@ -75,7 +73,7 @@ impl<'a> Sizes<'a> {
             // Nodes list only their largest images, but one that runs is there.
             let needs = &sizes.needs[cluster[pod.shape].template.index()];
             sizes.cached.extend(needs.iter().map(|&(image, _)| (node, image)));
-            let scratch = sizes.scratch(PodId::new(at));
+            let scratch = Self::scratch(cluster, PodId::new(at));
             if let Some(room) = sizes.rooms[node.index()].as_mut().filter(|room| room.estimated) {
                 room.free[0] -= i128::from(scratch);
             }
@@ -83,10 +81,10 @@ impl<'a> Sizes<'a> {
         Some(sizes)
     }
 
-    fn read_image_lists(&mut self) {
+    fn read_image_lists(&mut self, cluster: &Cluster) {
         // Most listed names are digests that no pod uses, and their length gives them away.
         let lengths: FxHashSet<usize> = self.images.keys().map(|name| name.len()).collect();
-        for (at, node) in self.cluster.nodes.iter().enumerate() {
+        for (at, node) in cluster.nodes.iter().enumerate() {
             for image in &node.images {
                 let report = if node.images_compressed { Size::Expanded } else { Size::Unpacked };
                 for name in image.names.iter().filter(|name| lengths.contains(&name.len())) {
@@ -114,18 +112,26 @@ impl<'a> Sizes<'a> {
         &self.needs[template.index()]
     }
 
-    /// The pod's images of known size that the node had not got before the plan.
+    /// The bytes of all images together, and the most of any one template.
+    pub(super) fn totals(&self) -> (i128, i128) {
+        let sum =
+            |images: &mut dyn Iterator<Item = (u32, u64)>| images.map(|(_, bytes)| i128::from(bytes)).sum();
+        let most = self.needs.iter().map(|images| sum(&mut images.iter().copied())).max();
+        (sum(&mut self.images.keys().filter_map(|name| self.size(name))), most.unwrap_or(0))
+    }
+
+    /// The template's images of known size that the node had not got before the plan.
     #[inline]
-    pub(crate) fn missing(&self, pod: PodId, node: NodeId) -> impl Iterator<Item = (u32, u64)> {
-        let images = self.images(self.cluster.shape_of(pod).template).iter().copied();
+    pub(crate) fn missing(&self, template: TemplateId, node: NodeId) -> impl Iterator<Item = (u32, u64)> {
+        let images = self.images(template).iter().copied();
         images.filter(move |&(image, _)| !self.cached.contains(&(node, image)))
     }
 
     /// The larger of the pod's ephemeral storage request and its measured use.
     #[inline]
-    pub(crate) fn scratch(&self, pod: PodId) -> u64 {
-        let usage = self.cluster[pod].details.as_ref().and_then(|details| details.usage.as_ref());
-        let requested = self.cluster.shape_of(pod).requests.get(Amounts::STORAGE);
+    pub(crate) fn scratch(cluster: &Cluster, pod: PodId) -> u64 {
+        let usage = cluster[pod].details.as_ref().and_then(|details| details.usage.as_ref());
+        let requested = cluster.shape_of(pod).requests.get(Amounts::STORAGE);
         requested.max(usage.map_or(0, |usage| usage.get(Amounts::STORAGE)))
     }
 }

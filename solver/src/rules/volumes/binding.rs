@@ -2,135 +2,136 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::topology::{admits, is_everywhere};
+use crate::forms::Order;
 use crate::model::{
-    AccessModes, Claim, ClaimRequest, Cluster, NodeId, PersistentVolume, PodVolume, StorageClass, Text,
+    AccessModes, ClaimRequest, Cluster, NodeId, PersistentVolume, PodVolume, Storage, StorageClass, Text,
 };
-use crate::rules::reach::{NodeFinder, SHORT, Sites};
+use crate::rules::reach::{NodeFinder, Sites};
 use crate::rules::stock::{Demand, MOST_WORLDS, Stock};
 
 const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
 
-pub(crate) struct Unbound<'a> {
+#[derive(Clone, Copy)]
+pub(crate) struct Unbound {
     /// A position in the cluster's claims; `None` for a claim that is made for the pod.
-    pub(crate) claim: Option<usize>,
-    pub(super) request: &'a ClaimRequest,
-    class: usize,
-    /// It is already being provisioned for this node.
-    selected_node: Option<&'a Text>,
+    claim: Option<u32>,
+    /// A position among the distinct requests.
+    pub(super) request: u32,
+    pub(super) class: u32,
+    /// It is already being provisioned for a node.
+    has_node: bool,
     /// A volume whose `claimRef` names it.
-    reserved: Option<&'a PersistentVolume>,
+    reserved: Option<u32>,
 }
 
-impl Unbound<'_> {
-    fn picks_a_volume(&self) -> bool {
-        self.selected_node.is_none() && self.reserved.is_none()
+impl Unbound {
+    pub(crate) fn claim(&self) -> Option<usize> {
+        self.claim.map(|at| at as usize)
+    }
+
+    pub(super) fn picks_a_volume(&self) -> bool {
+        !self.has_node && self.reserved.is_none()
     }
 }
 
-struct Class<'a> {
-    class: &'a StorageClass,
+pub(super) struct Class {
+    pub(super) class: StorageClass,
     /// The largest volume that can be made for each node, if the driver says.
-    capacity: Option<FxHashMap<NodeId, u64>>,
-    /// The nodes that reach its free volumes.
-    stocked_nodes: Vec<NodeId>,
+    pub(super) capacity: Option<FxHashMap<NodeId, u64>>,
+    /// The kinds of its free volumes.
+    pub(super) kinds: Vec<u32>,
     /// Some node reaches free volumes of several kinds.
     has_choice: bool,
     /// Whether all its volumes are usable from any node, if it has any.
     is_everywhere: Option<bool>,
 }
 
-impl Class<'_> {
-    fn has_provisioner(&self) -> bool {
+impl Class {
+    pub(super) fn has_provisioner(&self) -> bool {
         !matches!(&*self.class.provisioner, "" | NO_PROVISIONER)
     }
 }
 
-/// Storage classes and their free volumes.
-pub(crate) struct Shelves<'a> {
-    cluster: &'a Cluster,
-    classes: IndexMap<&'a str, Class<'a>, FxBuildHasher>,
-    /// One volume of each kind, with its class and the number of them.
-    kinds: Vec<(&'a PersistentVolume, usize, u32)>,
-    sites: Sites,
-    reserved: FxHashMap<(&'a str, &'a str), Vec<&'a PersistentVolume>>,
+/// Free volumes that no claim can tell apart.
+pub(super) struct Kind {
+    /// The position of one of them in the cluster's volumes.
+    pub(super) sample: u32,
+    class: u32,
+    pub(super) count: u32,
 }
 
-impl<'a> Shelves<'a> {
-    pub(super) fn new(cluster: &'a Cluster, finder: &mut NodeFinder<'a>) -> Self {
+/// Storage classes and their free volumes.
+pub(crate) struct Provisioning {
+    pub(super) classes: IndexMap<Text, Class, FxBuildHasher>,
+    pub(super) kinds: Vec<Kind>,
+    pub(super) sites: Sites,
+    pub(super) requests: IndexSet<ClaimRequest, FxBuildHasher>,
+}
+
+/// Volumes with a `claimRef` that no claim is bound to yet, by its namespace and name.
+pub(super) type Reserved<'a> = FxHashMap<(&'a str, &'a str), Vec<u32>>;
+
+impl Provisioning {
+    pub(super) fn new<'a>(cluster: &'a Cluster, finder: &mut NodeFinder<'a>) -> Self {
         let storage = &cluster.storage;
         let classes = storage.classes.iter().map(|class| {
             let capacity = storage.capacity_drivers.contains(&class.provisioner).then(FxHashMap::default);
-            let (stocked_nodes, has_choice, is_everywhere) = Default::default();
-            (&*class.name, Class { class, capacity, stocked_nodes, has_choice, is_everywhere })
+            let (kinds, has_choice, is_everywhere) = Default::default();
+            (class.name.clone(), Class { class: class.clone(), capacity, kinds, has_choice, is_everywhere })
         });
-        let (kinds, sites, reserved) = Default::default();
-        let mut shelves = Self { cluster, classes: classes.collect(), kinds, sites, reserved };
+        let (kinds, sites, requests) = Default::default();
+        let mut all = Self { classes: classes.collect(), kinds, sites, requests };
         for report in &storage.capacities {
-            let class = shelves.classes.get_mut(&*report.class);
+            let class = all.classes.get_mut(&*report.class);
             let Some(largest) = class.and_then(|class| class.capacity.as_mut()) else { continue };
             for node in finder.labelled(&report.nodes) {
                 let largest = largest.entry(node).or_default();
                 *largest = report.largest_volume.max(*largest);
             }
         }
-        shelves.sort_volumes(finder);
-        let mut nodes: Vec<NodeId> = shelves.sites.nodes().collect();
-        nodes.sort_unstable();
-        for node in nodes {
-            for kind in shelves.sites.kinds_at(node) {
-                let class = &mut shelves.classes[shelves.kinds[kind as usize].1];
-                match class.stocked_nodes.last() == Some(&node) {
-                    true => class.has_choice = true,
-                    false => class.stocked_nodes.push(node),
-                }
+        all.sort_volumes(cluster, finder);
+        for node in all.sites.nodes() {
+            let classes = all.sites.kinds_at(node).map(|kind| all.kinds[kind as usize].class);
+            for (at, class) in classes.clone().enumerate() {
+                let class = (class, &mut all.classes[class as usize]);
+                class.1.has_choice =
+                    class.1.has_choice || classes.clone().take(at).any(|other| other == class.0);
             }
         }
-        shelves
+        all
     }
 
-    fn sort_volumes(&mut self, finder: &mut NodeFinder<'a>) {
-        let cluster = self.cluster;
+    fn sort_volumes<'a>(&mut self, cluster: &'a Cluster, finder: &mut NodeFinder<'a>) {
         let selected_keys = selected_label_keys(cluster);
         let (mut sites, mut kinds) = (FxHashMap::default(), FxHashMap::default());
-        for volume in cluster.storage.volumes.iter().filter(|volume| !volume.terminating) {
+        for (volume, sample) in cluster.storage.volumes.iter().zip(0..).filter(|it| !it.0.terminating) {
             let Some((at, _, class)) = self.classes.get_full_mut(&*volume.class) else { continue };
             class.is_everywhere = Some(class.is_everywhere.unwrap_or(true) && is_everywhere(volume));
-            if !class.class.waits_for_first_consumer {
+            if !(class.class.waits_for_first_consumer && volume.claim.is_none() && volume.available) {
                 continue;
             }
-            if let Some((namespace, name, _)) = &volume.claim {
-                self.reserved.entry((namespace, name)).or_default().push(volume);
-            } else if volume.available {
-                let site = *sites.entry(&volume.node_affinity).or_insert_with(|| {
-                    let near =
-                        volume.node_affinity.as_ref().and_then(|it| finder.candidates(it, false, usize::MAX));
-                    let mut nodes = near.unwrap_or_else(|| finder.all());
-                    nodes.retain(|&node| admits(volume, &cluster[node]));
-                    self.sites.add_site(nodes)
-                });
-                let labels: Vec<_> =
-                    volume.labels.iter().filter(|(key, _)| selected_keys.contains(key)).collect();
-                let looks =
-                    (site, at, volume.bytes, volume.modes, volume.block, &volume.attributes_class, labels);
-                let kind = *kinds.entry(looks).or_insert_with(|| {
-                    self.kinds.push((volume, at, 0));
-                    self.sites.add_kind(site)
-                });
-                self.kinds[kind].2 += 1;
-            }
+            let site = *sites
+                .entry(&volume.node_affinity)
+                .or_insert_with(|| self.sites.add_site(nodes_admitting(cluster, volume, finder)));
+            let labels: Vec<_> =
+                volume.labels.iter().filter(|(key, _)| selected_keys.contains(key)).collect();
+            let looks =
+                (site, at, volume.bytes, volume.modes, volume.block, &volume.attributes_class, labels);
+            let kind = *kinds.entry(looks).or_insert_with(|| {
+                class.kinds.push(self.kinds.len() as u32);
+                self.kinds.push(Kind { sample, class: at as u32, count: 0 });
+                self.sites.add_kind(site)
+            });
+            self.kinds[kind].count += 1;
         }
     }
 
     pub(crate) fn stock(&self) -> Stock {
-        Stock::new(self.kinds.iter().map(|kind| kind.2).collect())
-    }
-
-    pub(super) fn class(&self, name: &str) -> Option<&'a StorageClass> {
-        Some(self.classes.get(name)?.class)
+        Stock::new(self.kinds.iter().map(|kind| kind.count).collect())
     }
 
     /// Whether the class makes volumes, and all that it has made can be used from any node.
@@ -141,72 +142,77 @@ impl<'a> Shelves<'a> {
     }
 
     /// `None` if the claim's class does not wait for a pod.
-    pub(super) fn unbound(&self, request: &'a ClaimRequest, claim: Option<usize>) -> Option<Unbound<'a>> {
+    pub(super) fn unbound(
+        &mut self,
+        storage: &Storage,
+        reserved: &Reserved,
+        request: &ClaimRequest,
+        claim: Option<u32>,
+    ) -> Option<Unbound> {
         let (class, ..) =
             self.classes.get_full(&*request.class).filter(|it| it.2.class.waits_for_first_consumer)?;
-        let existing = claim.map(|at| &self.cluster.storage.claims[at]);
-        let selected_node = existing.and_then(|claim| claim.selected_node.as_ref());
-        let reserved =
-            existing.filter(|_| selected_node.is_none()).and_then(|claim| self.reserved_for(claim));
-        Some(Unbound { claim, request, class, selected_node, reserved })
+        let existing = claim.map(|at| &storage.claims[at as usize]);
+        let has_node = existing.is_some_and(|claim| claim.selected_node.is_some());
+        let reserved = existing.filter(|_| !has_node).and_then(|claim| {
+            reserved.get(&(&*claim.namespace, &*claim.name))?.iter().copied().find(|&at| {
+                let volume = &storage.volumes[at as usize];
+                let uid = volume.claim.as_ref().and_then(|(_, _, uid)| uid.as_ref());
+                could_hold(volume, request) && uid.is_none_or(|uid| claim.uid.as_ref() == Some(uid))
+            })
+        });
+        let known = self.requests.get_index_of(request);
+        let request = known.unwrap_or_else(|| self.requests.insert_full(request.clone()).0) as u32;
+        Some(Unbound { claim, request, class: class as u32, has_node, reserved })
     }
 
-    fn reserved_for(&self, claim: &'a Claim) -> Option<&'a PersistentVolume> {
-        self.reserved.get(&(&*claim.namespace, &*claim.name))?.iter().copied().find(|volume| {
-            let uid = volume.claim.as_ref().and_then(|(_, _, uid)| uid.as_ref());
-            could_hold(volume, &claim.request) && uid.is_none_or(|uid| claim.uid.as_ref() == Some(uid))
-        })
+    pub(super) fn request(&self, unbound: &Unbound) -> &ClaimRequest {
+        &self.requests[unbound.request as usize]
     }
 
-    pub(super) fn shortlist(
-        &self,
-        unbound: &Unbound<'a>,
-        finder: &mut NodeFinder<'a>,
-    ) -> Option<Vec<NodeId>> {
-        let class = &self.classes[unbound.class];
-        match (unbound.selected_node, unbound.reserved) {
-            (Some(name), _) => Some(finder.named(name)),
-            _ if class.has_provisioner() => None,
-            (_, Some(volume)) => finder.candidates(volume.node_affinity.as_ref()?, false, SHORT),
-            _ => (class.stocked_nodes.len() <= SHORT).then(|| class.stocked_nodes.clone()),
+    /// How what the claim gets can depend on which claims were bound before it.
+    pub(super) fn order(&self, unbound: &Unbound, is_shared: bool) -> Order {
+        let class = &self.classes[unbound.class as usize];
+        if class.kinds.is_empty() && unbound.reserved.is_none() {
+            Order::None
+        } else if is_shared {
+            Order::InCluster
+        } else if class.has_choice || class.has_provisioner() {
+            Order::OnNode
+        } else {
+            Order::None
         }
     }
 
-    /// Whether what the claim gets can depend on which claims were bound before it.
-    pub(super) fn depends_on_order(&self, unbound: &Unbound) -> bool {
-        let class = &self.classes[unbound.class];
-        class.has_choice || (class.has_provisioner() && !class.stocked_nodes.is_empty())
-    }
-
-    pub(super) fn uses_existing_volume(&self, unbound: &Unbound) -> bool {
-        unbound.reserved.is_some() || !self.classes[unbound.class].stocked_nodes.is_empty()
-    }
-
     /// Whether a claim that was settled for a pod on `first` surely serves one on `node` too.
-    pub(crate) fn follows(&self, unbound: &Unbound, first: NodeId, node: NodeId) -> bool {
-        let mut kinds = self.sites.kinds_at(first).filter(|&kind| self.suits(kind, unbound));
+    pub(crate) fn follows(&self, cluster: &Cluster, unbound: &Unbound, first: NodeId, node: NodeId) -> bool {
+        let mut kinds = self.sites.kinds_at(first).filter(|&kind| self.suits(cluster, kind, unbound));
         first == node
-            || match unbound.reserved {
-                Some(volume) => admits(volume, &self.cluster[first]) && admits(volume, &self.cluster[node]),
+            || match unbound.reserved.map(|at| &cluster.storage.volumes[at as usize]) {
+                Some(volume) => admits(volume, &cluster[first]) && admits(volume, &cluster[node]),
                 None => {
-                    !self.can_provision(unbound, first) && kinds.all(|kind| self.sites.reaches(node, kind))
+                    !self.can_provision(cluster, unbound, first)
+                        && kinds.all(|kind| self.sites.reaches(node, kind))
                 }
             }
     }
 
-    pub(crate) fn demand<'s>(&self, claims: impl Iterator<Item = &'s Unbound<'s>>, node: NodeId) -> Bindings {
+    pub(crate) fn demand(
+        &self,
+        cluster: &Cluster,
+        claims: impl Iterator<Item = Unbound>,
+        node: NodeId,
+    ) -> Bindings {
         let mut demand = Bindings::default();
         for unbound in claims {
             let mut choices = Vec::new();
-            for kind in self.sites.kinds_at(node).filter(|&kind| self.suits(kind, unbound)) {
+            for kind in self.sites.kinds_at(node).filter(|&kind| self.suits(cluster, kind, &unbound)) {
                 let at = demand.kinds.iter().position(|&it| it == kind).unwrap_or(demand.kinds.len());
                 if at == demand.kinds.len() {
                     demand.kinds.push(kind);
                 }
-                choices.push((self.kinds[kind as usize].0.bytes, at));
+                choices.push((self.sample(cluster, kind).bytes, at));
             }
-            let is_reserved_here = unbound.reserved.is_some_and(|volume| admits(volume, &self.cluster[node]));
-            let can_do_without = is_reserved_here || self.can_provision(unbound, node);
+            let can_do_without = self.needs_no_free_volume(cluster, &unbound, node);
             if !(choices.is_empty() && can_do_without) {
                 demand.claims.push((choices, can_do_without));
             }
@@ -214,34 +220,59 @@ impl<'a> Shelves<'a> {
         demand
     }
 
-    fn suits(&self, kind: u32, unbound: &Unbound) -> bool {
-        let (volume, request) = (self.kinds[kind as usize].0, unbound.request);
-        let modes = |it: AccessModes| {
-            [it.read_write_once, it.read_only_many, it.read_write_many, it.read_write_once_pod]
-        };
-        unbound.picks_a_volume()
-            && could_hold(volume, request)
-            && modes(request.modes)
-                .into_iter()
-                .zip(modes(volume.modes))
-                .all(|(asked, offered)| offered || !asked)
-            && request.selector.matches(&volume.labels)
+    /// Whether a volume is reserved for the claim, or can be made, within the node's reach.
+    pub(super) fn needs_no_free_volume(&self, cluster: &Cluster, unbound: &Unbound, node: NodeId) -> bool {
+        unbound.reserved.is_some_and(|at| admits(&cluster.storage.volumes[at as usize], &cluster[node]))
+            || self.can_provision(cluster, unbound, node)
+    }
+
+    pub(super) fn sample<'c>(&self, cluster: &'c Cluster, kind: u32) -> &'c PersistentVolume {
+        &cluster.storage.volumes[self.kinds[kind as usize].sample as usize]
+    }
+
+    fn suits(&self, cluster: &Cluster, kind: u32, unbound: &Unbound) -> bool {
+        let (volume, request) = (self.sample(cluster, kind), self.request(unbound));
+        unbound.picks_a_volume() && volume.bytes >= request.bytes && suits_but_for_size(volume, request)
     }
 
     /// Like the scheduler, this holds each claim against the reported capacity alone.
-    fn can_provision(&self, unbound: &Unbound, at: NodeId) -> bool {
-        let (class, node, bytes) = (&self.classes[unbound.class], &self.cluster[at], unbound.request.bytes);
-        let topologies = &class.class.allowed_topologies;
+    fn can_provision(&self, cluster: &Cluster, unbound: &Unbound, at: NodeId) -> bool {
+        let (class, node) = (&self.classes[unbound.class as usize], &cluster[at]);
+        let selected = unbound.claim().and_then(|claim| cluster.storage.claims[claim].selected_node.as_ref());
+        let (topologies, bytes) = (&class.class.allowed_topologies, self.request(unbound).bytes);
         class.has_provisioner()
-            && unbound.selected_node.is_none_or(|name| *name == node.name)
+            && selected.is_none_or(|name| *name == node.name)
             && (topologies.is_empty() || topologies.iter().any(|topology| topology.matches(&node.labels)))
             && class.capacity.as_ref().is_none_or(|largest| largest.get(&at).copied().unwrap_or(0) >= bytes)
     }
 }
 
+/// The nodes that pass the volume's node affinity.
+pub(super) fn nodes_admitting<'a>(
+    cluster: &Cluster,
+    volume: &'a PersistentVolume,
+    finder: &mut NodeFinder<'a>,
+) -> Vec<NodeId> {
+    let near = volume.node_affinity.as_ref().map(|affinity| finder.candidates(affinity, false));
+    let mut nodes = near.unwrap_or_else(|| finder.all());
+    nodes.retain(|&node| admits(volume, &cluster[node]));
+    nodes
+}
+
+pub(super) fn suits_but_for_size(volume: &PersistentVolume, request: &ClaimRequest) -> bool {
+    let modes =
+        |it: AccessModes| [it.read_write_once, it.read_only_many, it.read_write_many, it.read_write_once_pod];
+    is_of_sort(volume, request)
+        && modes(request.modes).into_iter().zip(modes(volume.modes)).all(|(asked, offered)| offered || !asked)
+        && request.selector.matches(&volume.labels)
+}
+
 fn could_hold(volume: &PersistentVolume, request: &ClaimRequest) -> bool {
+    volume.bytes >= request.bytes && is_of_sort(volume, request)
+}
+
+fn is_of_sort(volume: &PersistentVolume, request: &ClaimRequest) -> bool {
     volume.class == request.class
-        && volume.bytes >= request.bytes
         && volume.block == request.block
         && volume.attributes_class == request.attributes_class
 }

@@ -1,179 +1,129 @@
 //! The VolumeRestrictions, NodeVolumeLimits, VolumeZone and VolumeBinding filters.
+//!
+//! A volume that one pod has to itself is a node set and an attach slot, and free local volumes are
+//! dimensions. Only what pods share, and real choices among volumes, need a check.
 
 mod binding;
 mod catalog;
+mod local;
+mod shared;
 mod topology;
+mod users;
 
-use std::sync::Arc;
+use rustc_hash::FxHashMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-pub(crate) use self::catalog::{Attachable, Catalog, Mounts};
-use super::counts::{Counter, Settled};
-use super::stock::{Receipt, Stock};
+use self::binding::{Unbound, nodes_admitting};
+pub(crate) use self::catalog::{Attachable, Catalog, Disk};
+use self::catalog::{Mounts, has_claims_by_pod};
+use self::local::LocalVolumes;
+use self::shared::{Shared, Sorting};
+use self::topology::{in_zone, zone_labels};
+use self::users::Users;
+use super::reach::NodeFinder;
 use crate::Rule;
-use crate::model::{Cluster, NodeId, PodId, TemplateId, Text};
+use crate::forms::{Forms, Order};
+use crate::model::{NodeId, NodeSelector, TemplateId, Text};
+use crate::tables::masks::MaskId;
+use crate::tables::node_set::NodeSet;
 
-struct Fixed<'a> {
-    catalog: Catalog<'a>,
-    /// Attachments of volumes that a running pod uses there. Pod and attachment share one slot.
-    attached_for_pods: FxHashSet<(NodeId, usize, Attachable<'a>)>,
-    ordered: FxHashSet<TemplateId>,
-}
-
-#[derive(Clone)]
-pub(super) struct Volumes<'a> {
-    cluster: &'a Cluster,
-    fixed: Arc<Fixed<'a>>,
-    books: Books<'a>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Books<'a> {
-    /// Uses of ReadWriteOncePod claims, in all and by pod.
-    exclusive: Counter<(usize, Option<PodId>)>,
-    /// Uses of inline disks, by whether they are shareable.
-    disks: Counter<(NodeId, &'a str, bool)>,
-    mounted: Counter<(NodeId, usize, Attachable<'a>)>,
-    /// By node and driver. An attachment keeps its slot whatever the pods do, so that the count
-    /// holds in any order of binding.
-    slots: Counter<(NodeId, usize)>,
-    settled: Settled,
-    stock: Stock,
-    receipts: FxHashMap<PodId, Receipt>,
-}
-
-impl<'a> Volumes<'a> {
-    pub(super) fn new(cluster: &'a Cluster) -> Option<Self> {
-        let catalog = Catalog::new(cluster)?;
-        let with_mounts = || {
-            let pods = (0..cluster.pods.len()).map(PodId::new);
-            pods.filter_map(|pod| Some((pod, cluster[pod].node, catalog.mounts(pod)?)))
+pub(super) fn compile(forms: &mut Forms) {
+    let cluster = forms.cluster;
+    let Some(catalog) = Catalog::new(cluster) else { return };
+    let users = Users::new(cluster, &catalog, forms.scope.moves_pods);
+    let local = LocalVolumes::new(forms, &catalog, &users);
+    let sorting = Sorting { catalog, users, local };
+    let check = Shared::new(forms, sorting);
+    let mut compiler = Compiler {
+        check: &check,
+        finder: NodeFinder::new(cluster),
+        reached: FxHashMap::default(),
+        provided: FxHashMap::default(),
+        order: Order::None,
+    };
+    let mut asked = Vec::new();
+    for (id, template) in forms.present().filter(|(_, template)| !template.spec.volumes.is_empty()) {
+        let needs_check = match check.sorting.catalog.of_template(id) {
+            Some(mounts) => compiler.compile(forms, id, mounts),
+            None => has_claims_by_pod(template),
         };
-        let attachments: FxHashSet<_> = catalog.attachments.iter().copied().collect();
-        let running: Vec<_> = with_mounts().filter_map(|(pod, node, _)| Some((pod, node?))).collect();
-        let mut attached_for_pods = FxHashSet::default();
-        let mut users = Counter::default();
-        for (pod, node, mounts) in with_mounts() {
-            let used = mounts.attachables(pod).filter_map(|(driver, volume)| Some((node?, driver, volume)));
-            attached_for_pods.extend(used.filter(|key| attachments.contains(key)));
-            for claim in mounts.unbound.iter().filter_map(|unbound| unbound.claim) {
-                users.change(claim, true);
-            }
-        }
-        // One pod that decides for others makes the order matter to all that want existing volumes.
-        let shelves = &catalog.shelves;
-        let waiting =
-            || with_mounts().flat_map(|(pod, _, mounts)| mounts.unbound.iter().map(move |it| (pod, it)));
-        let any_shared = waiting().any(|(_, it)| {
-            shelves.uses_existing_volume(it) && it.claim.is_some_and(|claim| users.get(&claim) > 1)
-        });
-        let any_ordered = any_shared || waiting().any(|(_, it)| shelves.depends_on_order(it));
-        let ordered = waiting().filter(|(_, it)| any_ordered && shelves.uses_existing_volume(it));
-        let ordered = ordered.map(|(pod, _)| cluster.shape_of(pod).template).collect();
-
-        let mut books = Books { stock: shelves.stock(), ..Books::default() };
-        for &(node, driver, _) in &attachments {
-            books.slots.change((node, driver), true);
-        }
-        let mut volumes =
-            Self { cluster, fixed: Arc::new(Fixed { catalog, attached_for_pods, ordered }), books };
-        running.into_iter().for_each(|(pod, node)| volumes.count(pod, node, true));
-        Some(volumes)
+        asked.extend((needs_check && forms.is_placed(id)).then_some((id, id.index() as u32)));
     }
-
-    pub(super) fn is_ordered(&self, template: TemplateId) -> bool {
-        self.fixed.ordered.contains(&template)
-    }
-
-    pub(super) fn broken_claim(&self, pod: PodId) -> Option<&Text> {
-        self.fixed.catalog.mounts(pod)?.broken.as_ref()
-    }
-
-    pub(super) fn shortlist(&self, pod: PodId) -> Option<Vec<NodeId>> {
-        self.fixed.catalog.mounts(pod)?.shortlist.clone()
-    }
-
-    /// The first rule that refuses, with the name of the claim, disk, driver or volume.
-    pub(super) fn refusal(&self, pod: PodId, node: NodeId) -> Option<(Rule, &str)> {
-        let (catalog, books) = (&self.fixed.catalog, &self.books);
-        let mounts = catalog.mounts(pod)?;
-        let claim_name = |claim: usize| &*self.cluster.storage.claims[claim].name;
-        if let Some(claim) = &mounts.broken {
-            return Some((Rule::VolumeClaim, claim));
-        }
-        let is_taken = |claim| books.exclusive.get(&(claim, None)) > books.exclusive.get(&(claim, Some(pod)));
-        if let Some(&claim) = mounts.exclusive.iter().find(|&&claim| is_taken(claim)) {
-            return Some((Rule::VolumeConflict, claim_name(claim)));
-        }
-        let in_use = |id, shareable| books.disks.get(&(node, id, shareable)) > 0;
-        if let Some(disk) =
-            mounts.disks.iter().find(|it| in_use(&it.id, false) || (!it.shareable && in_use(&it.id, true)))
-        {
-            return Some((Rule::VolumeConflict, &disk.id));
-        }
-        let new = mounts
-            .attachables(pod)
-            .filter(|&(driver, volume)| books.mounted.get(&(node, driver, volume)) == 0);
-        for (driver, _) in new.clone() {
-            let needed =
-                books.slots.get(&(node, driver)) as usize + new.clone().filter(|it| it.0 == driver).count();
-            if catalog.limits.get(&(node, driver)).is_some_and(|&limit| needed > limit as usize) {
-                return Some((Rule::AttachLimit, catalog.drivers[driver]));
-            }
-        }
-        if let Some(volume) = mounts.out_of_reach(self.cluster, node) {
-            return Some((Rule::VolumeAffinity, volume));
-        }
-        let first = mounts.unbound.first()?;
-        let follows = mounts.unbound.iter().all(|unbound| {
-            books
-                .settled
-                .node(unbound.claim)
-                .is_none_or(|first| catalog.shelves.follows(unbound, first, node))
-        });
-        let open = mounts.unbound.iter().filter(|unbound| books.settled.node(unbound.claim).is_none());
-        let binds = follows && books.stock.meets(&catalog.shelves.demand(open, node));
-        (!binds).then(|| (Rule::VolumeBinding, &*first.request.class))
-    }
-
-    pub(super) fn count(&mut self, pod: PodId, node: NodeId, arrives: bool) {
-        let (Fixed { catalog, attached_for_pods, .. }, books) = (&*self.fixed, &mut self.books);
-        let Some(mounts) = catalog.mounts(pod) else { return };
-        for &claim in &mounts.exclusive {
-            books.exclusive.change((claim, None), arrives);
-            books.exclusive.change((claim, Some(pod)), arrives);
-        }
-        for disk in &mounts.disks {
-            books.disks.change((node, &disk.id, disk.shareable), arrives);
-        }
-        for (driver, volume) in mounts.attachables(pod) {
-            let key = (node, driver, volume);
-            if books.mounted.change(key, arrives) && !attached_for_pods.contains(&key) {
-                books.slots.change((node, driver), arrives);
-            }
-        }
-        if !mounts.unbound.is_empty() && self.cluster[pod].node != Some(node) {
-            books.count_claims(catalog, mounts, pod, node, arrives);
-        }
-    }
-
-    #[cfg(test)]
-    pub(super) fn books(&self) -> &Books<'a> {
-        &self.books
-    }
+    let order = compiler.order;
+    forms.ask(Box::new(check.with_order(cluster, order)), asked);
 }
 
-impl Books<'_> {
-    fn count_claims(&mut self, catalog: &Catalog, mounts: &Mounts, pod: PodId, node: NodeId, arrives: bool) {
-        if arrives {
-            let open = mounts.unbound.iter().filter(|unbound| self.settled.node(unbound.claim).is_none());
-            self.receipts.insert(pod, self.stock.take(&catalog.shelves.demand(open, node)));
-        } else if let Some(receipt) = self.receipts.remove(&pod) {
-            self.stock.give_back(receipt);
+/// All that decides which nodes reach a bound volume.
+type Place<'a> = (&'a Option<NodeSelector>, [Option<&'a Text>; 4]);
+
+struct Compiler<'a, 'c> {
+    check: &'c Shared,
+    finder: NodeFinder<'a>,
+    reached: FxHashMap<Place<'a>, MaskId>,
+    /// By request, and by claim for one that is tied to a node or volume.
+    provided: FxHashMap<(u32, Option<usize>), MaskId>,
+    order: Order,
+}
+
+impl<'a> Compiler<'a, '_> {
+    /// Returns whether the forms leave something to check.
+    fn compile(&mut self, forms: &mut Forms<'a>, id: TemplateId, mounts: Mounts) -> bool {
+        let Sorting { catalog, users, local } = &*self.check.sorting;
+        let mut needs_check =
+            mounts.disks().next().is_some() || mounts.exclusive().any(|it| users.share_claim(it));
+        for (driver, volume) in mounts.attachables() {
+            match users.share_slot(volume) {
+                true => needs_check = true,
+                false => forms.take(id, self.check.slot_dims[driver], 1),
+            }
         }
-        for claim in mounts.unbound.iter().filter_map(|unbound| unbound.claim) {
-            self.settled.change(claim, node, arrives);
+        if !forms.is_placed(id) {
+            return false;
         }
+        if mounts.broken().is_some() {
+            forms.veto(id, Rule::VolumeClaim);
+        }
+        for (volume, is_zoned) in mounts.bound() {
+            let nodes = self.nodes_reaching(forms, volume, is_zoned);
+            forms.allow(id, Rule::VolumeAffinity, nodes);
+        }
+        for unbound in mounts.unbound() {
+            if local.compile(forms, id, catalog, &unbound) {
+                continue;
+            }
+            let is_shared = unbound.claim().is_some_and(|claim| users.share_claim(claim));
+            if is_shared || self.check.sorting.depends_on_stock(&unbound) {
+                self.order = self.order.max(catalog.provisioning.order(&unbound, is_shared));
+                needs_check = true;
+            } else {
+                let nodes = self.nodes_providing(forms, &unbound);
+                forms.allow(id, Rule::VolumeBinding, nodes);
+            }
+        }
+        needs_check
+    }
+
+    fn nodes_reaching(&mut self, forms: &mut Forms<'a>, volume: usize, is_zoned: bool) -> MaskId {
+        let (cluster, volume) = (forms.cluster, &forms.cluster.storage.volumes[volume]);
+        let zones = if is_zoned { zone_labels(volume) } else { [None; 4] };
+        *self.reached.entry((&volume.node_affinity, zones)).or_insert_with(|| {
+            let nodes = nodes_admitting(cluster, volume, &mut self.finder).into_iter();
+            let nodes = nodes.filter(|&node| !is_zoned || in_zone(volume, &cluster[node]));
+            forms.masks.add(NodeSet::of(cluster.nodes.len(), nodes.map(NodeId::index)))
+        })
+    }
+
+    fn nodes_providing(&mut self, forms: &mut Forms<'a>, unbound: &Unbound) -> MaskId {
+        let (cluster, provisioning) = (forms.cluster, &self.check.sorting.catalog.provisioning);
+        let provides = |node: usize| provisioning.needs_no_free_volume(cluster, unbound, NodeId::new(node));
+        let tie = unbound.claim().filter(|_| !unbound.picks_a_volume());
+        *self.provided.entry((unbound.request, tie)).or_insert_with(|| {
+            let set = match tie.and_then(|claim| cluster.storage.claims[claim].selected_node.as_ref()) {
+                Some(name) => {
+                    NodeSet::of(cluster.nodes.len(), forms.masks.index.named(name).filter(|&at| provides(at)))
+                }
+                None => NodeSet::of(cluster.nodes.len(), (0..cluster.nodes.len()).filter(|&at| provides(at))),
+            };
+            forms.masks.add(set)
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! Where a persistent volume can be used.
 
-use crate::model::{Node, PersistentVolume};
+use crate::model::{Node, PersistentVolume, Text};
 
 /// Each zone or region label, and the one that stands in for it on a node that lacks it.
 const ZONE_LABELS: [(&str, &str); 4] = [
@@ -26,6 +26,11 @@ pub(super) fn in_zone(volume: &PersistentVolume, node: &Node) -> bool {
         zones.split("__").map(str::trim).any(|zone| zone.is_empty() || own.is_some_and(|own| **own == *zone))
     };
     ZONE_LABELS.iter().all(agrees) || ZONE_LABELS.iter().all(|(key, _)| node.labels.get(key).is_none())
+}
+
+/// All that [`in_zone`] reads of a volume.
+pub(super) fn zone_labels(volume: &PersistentVolume) -> [Option<&Text>; 4] {
+    ZONE_LABELS.map(|(key, _)| volume.labels.get(key))
 }
 
 pub(super) fn is_everywhere(volume: &PersistentVolume) -> bool {

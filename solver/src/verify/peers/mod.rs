@@ -128,6 +128,30 @@ impl<'a> Peers<'a> {
         require(rules.limits.iter().chain(of_neighbours).all(within), Rule::NodeLimit)
     }
 
+    /// The tallies of affinity that count the pod, each with its domain on the node.
+    pub(super) fn attractions(&self, pod: PodId, node: NodeId) -> impl Iterator<Item = (u32, u32)> {
+        let selecting = self.tallies.selecting(self.cluster.shape_of(pod).template).iter().copied();
+        let attractions = selecting.filter(|&id| self.tally(id).kind == Kind::Attraction);
+        attractions.filter_map(move |id| Some((id, self.tallies.domain(id, node)?)))
+    }
+
+    /// By tally and domain, one of these running pods that needs a neighbour there and has none.
+    pub(super) fn stranded(&self, pods: impl Iterator<Item = PodId>) -> FxHashMap<(u32, u32), PodId> {
+        let mut stranded = FxHashMap::default();
+        for pod in pods.filter(|&pod| !self.cluster[pod].terminating) {
+            let (Some(node), Some(rules)) =
+                (self.cluster[pod].node, self.tallies.rules(self.cluster.shape_of(pod).template))
+            else {
+                continue;
+            };
+            let places = rules.affinity.iter().filter_map(|&id| Some((id, self.tallies.domain(id, node)?)));
+            let is_empty =
+                |place: &(u32, u32)| self.counts.get(place).is_none_or(|counts| counts.selected == 0);
+            stranded.extend(places.filter(is_empty).map(|place| (place, pod)));
+        }
+        stranded
+    }
+
     fn keeps_skew(&self, id: u32, spread: &Spread, own: i64, node: NodeId) -> bool {
         let (Kind::Spread { scope }, Some(counts)) = (self.tally(id).kind, self.counts_at(id, node)) else {
             return false;

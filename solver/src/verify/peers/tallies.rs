@@ -99,6 +99,8 @@ impl<'a> Tallies<'a> {
         }
         let mut known = FxHashMap::default();
         for (template, arrives) in cluster.templates.iter().zip(arrives) {
+            // A move may take away the neighbour of a pod that stays.
+            let arrives = arrives || !(plan.moves.is_empty() || template.spec.pod_affinity.is_empty());
             let rules = has_rules(&template.spec).then(|| {
                 *known.entry((Arc::as_ptr(&template.spec), &*template.namespace, arrives)).or_insert_with(
                     || {

@@ -1,0 +1,161 @@
+//! Shared GPUs, card by card.
+
+use smallvec::SmallVec;
+
+use crate::model::{Amounts, Card, CardRequest, CardShare, CardUse, Cluster, Node, PodSpec, Shape};
+
+pub(crate) const MILLION: i64 = 1_000_000;
+
+/// What a pod holds on its node's cards.
+pub(crate) type Held = SmallVec<[CardUse; 2]>;
+
+/// The requests that a pod makes of a node with cards.
+pub(crate) fn requests_of(spec: &PodSpec, requests: &Amounts) -> Vec<CardRequest> {
+    match requests.get(Amounts::GPU) {
+        whole if whole > 0 && spec.cards.is_empty() => {
+            vec![CardRequest { count: u32::try_from(whole).unwrap_or(u32::MAX), ..CardRequest::default() }]
+        }
+        _ => spec.cards.clone(),
+    }
+}
+
+/// The least that the requests take in all, in millionths of a card.
+pub(crate) fn total_share(requests: &[CardRequest], largest_card_mib: u32) -> i64 {
+    let each = |request: &CardRequest| match request.share {
+        CardShare::Millionths(share) => i64::from(share),
+        CardShare::Mib(mib) => i64::from(mib) * MILLION / i64::from(largest_card_mib.max(1)),
+    };
+    let shares = requests.iter().map(|request| each(request).saturating_mul(request.count.into()));
+    shares.fold(0, i64::saturating_add)
+}
+
+/// Amounts of one card. Memory is in millionths of a MiB, or of the card if its size is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct CardRoom {
+    pub(crate) memory: i64,
+    pub(crate) cores: i64,
+    pub(crate) sharers: i64,
+}
+
+impl CardRoom {
+    pub(crate) fn of(card: &Card) -> Self {
+        let memory = i64::from(card.memory_mib.max(1)) * MILLION;
+        Self { memory, cores: card.cores.into(), sharers: card.max_sharers.into() }
+    }
+
+    /// Nothing takes no memory at all, so a whole card excludes every other user in any order.
+    pub(crate) fn taken_by(card: &Card, share: CardShare, cores: u32) -> Self {
+        let whole = Self::of(card).memory;
+        let memory = match share {
+            CardShare::Millionths(share) => i64::from(share).min(MILLION + 1) * (whole / MILLION),
+            CardShare::Mib(mib) => i64::from(mib) * MILLION,
+        };
+        Self { memory: memory.clamp(1, whole + 1), cores: cores.into(), sharers: 1 }
+    }
+
+    #[inline]
+    pub(crate) fn holds(&self, need: &Self) -> bool {
+        need.memory <= self.memory && need.cores <= self.cores.max(0) && need.sharers <= self.sharers
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, need: &Self, times: i64) {
+        self.memory = self.memory.saturating_sub(need.memory * times);
+        self.cores -= need.cores * times;
+        self.sharers -= need.sharers * times;
+    }
+}
+
+/// The cards' columns in the fit kernel, after the dimensions: the most that one card has free, in
+/// millionths of itself and in MiB. Unlike dimensions they do not add up.
+pub(crate) const GAUGES: usize = 2;
+
+/// The gauge that a request reads, and what it must show.
+pub(crate) fn gauge(request: &CardRequest) -> (usize, i64) {
+    match request.share {
+        _ if request.count == 0 => (0, 0),
+        CardShare::Millionths(share) => (0, share.into()),
+        CardShare::Mib(mib) => (1, mib.into()),
+    }
+}
+
+/// What is left of every card.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cards {
+    /// By node; empty if the cluster has no cards.
+    rooms: Vec<SmallVec<[CardRoom; 8]>>,
+}
+
+impl Cards {
+    pub(crate) fn new(cluster: &Cluster, has_cards: bool) -> Self {
+        let nodes = cluster.nodes.iter().filter(|_| has_cards);
+        Self { rooms: nodes.map(|node| node.cards.iter().map(CardRoom::of).collect()).collect() }
+    }
+
+    pub(crate) fn rooms(&self, node: usize) -> &[CardRoom] {
+        self.rooms.get(node).map_or(&[], |rooms| rooms)
+    }
+
+    pub(crate) fn gauges(&self, at: usize, node: &Node) -> [i64; GAUGES] {
+        let mut most = [if node.cards.is_empty() { i32::MAX.into() } else { -1 }; GAUGES];
+        for (room, card) in self.rooms(at).iter().zip(&node.cards).filter(|(room, _)| room.sharers > 0) {
+            let size = i64::from(card.memory_mib.max(1));
+            if room.memory > most[0] * size {
+                most[0] = room.memory / size;
+            }
+            most[1] = most[1].max(room.memory / MILLION);
+        }
+        most
+    }
+
+    /// The fullest cards that serve the requests, which leaves the emptier ones whole.
+    #[inline]
+    pub(crate) fn choose(&self, at: usize, node: &Node, requests: &[CardRequest]) -> Option<Held> {
+        let mut rooms: SmallVec<[CardRoom; 8]> = SmallVec::from_slice(self.rooms(at));
+        let mut held = Held::new();
+        for request in requests {
+            let need = |card: usize| CardRoom::taken_by(&node.cards[card], request.share, request.cores);
+            let first = held.len();
+            for _ in 0..request.count {
+                let is_new = |&card: &usize| held[first..].iter().all(|held| held.card as usize != card);
+                let serves =
+                    |&card: &usize| rooms[card].holds(&need(card)) && request.accepts(&node.cards[card]);
+                let card =
+                    (0..rooms.len()).filter(is_new).filter(serves).min_by_key(|&card| rooms[card].memory)?;
+                rooms[card].take(&need(card), 1);
+                held.push(CardUse { card: card as u32, share: request.share, cores: request.cores });
+            }
+            held[first..].sort_unstable_by_key(|held| held.card);
+        }
+        Some(held)
+    }
+
+    pub(crate) fn count(&mut self, at: usize, node: &Node, held: &[CardUse], pods: i32) {
+        for held in held {
+            let need = CardRoom::taken_by(&node.cards[held.card as usize], held.share, held.cores);
+            self.rooms[at][held.card as usize].take(&need, pods.into());
+        }
+    }
+}
+
+/// Whole and shared GPUs of any vendor, in millionths.
+pub(crate) fn gpu_millionths(cluster: &Cluster, shape: &Shape, largest_card_mib: u32) -> u64 {
+    let shared = &cluster[shape.template].spec.cards;
+    if !shared.is_empty() {
+        return total_share(shared, largest_card_mib) as u64;
+    }
+    let whole = shape.requests.iter().filter(|(name, _)| is_gpu(name)).map(|(_, amount)| amount);
+    whole.fold(0, u64::saturating_add).saturating_mul(MILLION as u64)
+}
+
+pub(crate) fn has_gpus(node: &Node) -> bool {
+    !node.cards.is_empty() || node.allocatable.extended.iter().any(|(name, _)| is_gpu(name))
+}
+
+/// Whether a resource counts GPUs, whole or as the vendor slices them.
+pub(crate) fn is_gpu(resource: &str) -> bool {
+    let Some((vendor, name)) = resource.split_once('/') else { return resource == "gpu" };
+    ["gpu", "gpu.shared", "vgpu"].contains(&name)
+        || name.starts_with("mig-")
+        || (vendor == "gpu.intel.com" && ["i915", "xe"].contains(&name))
+}
