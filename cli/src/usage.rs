@@ -1,8 +1,8 @@
 //! How much of each resource pods request, for display.
 
 use rustc_hash::FxHashMap;
-use stowage_solver::Plan;
-use stowage_solver::model::{Amounts, Card, CardShare, Cluster, Node, NodeId, PodId, ShapeId};
+use stowage_solver::{Gpus, Plan};
+use stowage_solver::model::{Amounts, CardShare, Cluster, Node, NodeId, PodId, ShapeId};
 
 /// The row for GPUs that are tracked card by card, in thousandths of a card.
 pub(crate) const CARDS: &str = stowage_solver::Shortfall::CARD_SHARE;
@@ -43,7 +43,7 @@ pub(crate) fn seats_after<'a>(cluster: &'a Cluster, plan: &'a Plan) -> impl Iter
 
 /// What a node offers. Tracked cards stand in for the GPU count, which then counts sharers.
 pub(crate) fn offered(node: &Node) -> impl Iterator<Item = (&str, u64)> {
-    let cards = (!node.cards.is_empty()).then(|| (CARDS, node.cards.len() as u64 * WHOLE_CARD));
+    let cards = (!node.cards.is_empty()).then(|| (CARDS, thousandths(Gpus::offered(node))));
     node.allocatable.iter().filter(move |(name, _)| cards.is_none() || !is_gpu_count(name)).chain(cards)
 }
 
@@ -58,14 +58,14 @@ pub(crate) fn requested(
 }
 
 fn is_gpu_count(resource: &str) -> bool {
-    resource == Amounts::GPU || resource.starts_with("alibabacloud.com/gpu-")
+    resource == Amounts::GPU || ["alibabacloud.com/gpu-", "volcano.sh/vgpu-"].iter().any(|it| resource.starts_with(it))
 }
 
 /// Each card that a seat holds, with its share in thousandths.
 pub(crate) fn card_shares(cluster: &Cluster, seat: Seat) -> Vec<(usize, u64)> {
     let cards = &cluster[seat.node].cards;
     let sized = |(card, share): (u32, CardShare)| {
-        Some((card as usize, thousandths(cards.get(card as usize)?, share)))
+        Some((card as usize, thousandths(share.of(cards.get(card as usize)?.memory_mib))))
     };
     match seat.cards {
         Some(given) => {
@@ -81,12 +81,8 @@ pub(crate) fn card_shares(cluster: &Cluster, seat: Seat) -> Vec<(usize, u64)> {
     }
 }
 
-fn thousandths(card: &Card, share: CardShare) -> u64 {
-    match share {
-        CardShare::Millionths(share) => u64::from(share) / WHOLE_CARD,
-        CardShare::Mib(mib) => (u64::from(mib) * WHOLE_CARD).checked_div(card.memory_mib.into()).unwrap_or(0),
-        _ => WHOLE_CARD,
-    }
+pub(crate) fn thousandths(millionths: u64) -> u64 {
+    millionths / (Gpus::ONE / WHOLE_CARD)
 }
 
 /// The resources that nodes offer and pods request: CPU and memory first, pod slots last.

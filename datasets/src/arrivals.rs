@@ -1,33 +1,12 @@
 //! The workloads of the openb experiment: a trace's pods, reordered and repeated up to a GPU demand.
 
 use fastrand::Rng;
-use stowage_solver::model::{Amounts, CardShare, Cluster, PodId, ShapeId};
+use stowage_solver::Gpus;
+use stowage_solver::model::{Cluster, PodId};
 
 use crate::Error;
 use crate::error::Limit;
 use crate::formats::text;
-
-/// The GPUs that a pod of this shape asks for, in thousandths. Shares given in MiB count as none.
-pub fn gpu_demand(cluster: &Cluster, shape: ShapeId) -> u64 {
-    let shape = &cluster[shape];
-    let requests = &cluster[shape.template].spec.cards;
-    if requests.is_empty() {
-        return shape.requests.get(Amounts::GPU).saturating_mul(1000);
-    }
-    let thousandths =
-        |share| if let CardShare::Millionths(share) = share { u64::from(share) / 1000 } else { 0 };
-    let each = requests.iter().map(|request| u64::from(request.count) * thousandths(request.share));
-    each.fold(0, u64::saturating_add)
-}
-
-/// The cluster's GPUs, in thousandths.
-pub fn gpu_capacity(cluster: &Cluster) -> u64 {
-    let gpus = cluster.nodes.iter().map(|node| match node.cards.len() {
-        0 => node.allocatable.get(Amounts::GPU),
-        cards => cards as u64,
-    });
-    gpus.fold(0, u64::saturating_add).saturating_mul(1000)
-}
 
 /// The order in which a trace's pending pods arrive. A pod may arrive more than once.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +35,8 @@ impl Arrivals {
 
     /// Every pod once, shuffled, then pods drawn at random until GPU demand passes `percent` of capacity.
     pub fn draw(trace: &Cluster, percent: u32, seed: u64) -> Result<Self, Error> {
-        let demands: Vec<u64> = trace.pending().map(|pod| gpu_demand(trace, trace[pod].shape)).collect();
+        let gpus = Gpus::of(trace);
+        let demands: Vec<u64> = trace.pending().map(|pod| gpus.asked(trace[pod].shape)).collect();
         let mut total = demands.iter().copied().fold(0, u64::saturating_add);
         if total == 0 {
             return Err(Error::new("no pod of the trace asks for a GPU"));
@@ -64,7 +44,7 @@ impl Arrivals {
         let mut rng = Rng::with_seed(seed);
         let mut rows: Vec<usize> = (0..demands.len()).collect();
         rng.shuffle(&mut rows);
-        let goal = share_of_capacity(trace, percent);
+        let goal = share_of_capacity(gpus, percent);
         while total < goal {
             let row = rng.usize(..demands.len());
             total = total.saturating_add(demands[row]);
@@ -77,8 +57,8 @@ impl Arrivals {
     /// The trace with the arrivals as its pending pods, up to the last one that keeps GPU demand
     /// within `percent` of capacity. Later arrivals of a pod get `-2`, `-3` and so on after its name.
     pub fn apply(&self, trace: &Cluster, percent: Option<u32>) -> Result<Cluster, Error> {
-        let pending: Vec<PodId> = trace.pending().collect();
-        let mut room = percent.map_or(u64::MAX, |percent| share_of_capacity(trace, percent));
+        let (pending, gpus): (Vec<PodId>, _) = (trace.pending().collect(), Gpus::of(trace));
+        let mut room = percent.map_or(u64::MAX, |percent| share_of_capacity(gpus, percent));
         let mut cluster = trace.clone();
         cluster.pods.retain(|pod| pod.node.is_some());
         let mut times_seen = vec![0; pending.len()];
@@ -86,7 +66,7 @@ impl Arrivals {
             let missing =
                 || Error::new(format!("row {row} arrives, but the trace has {} pods", pending.len()));
             let mut pod = trace[*pending.get(row).ok_or_else(missing)?].clone();
-            let Some(left) = room.checked_sub(gpu_demand(trace, pod.shape)) else { break };
+            let Some(left) = room.checked_sub(gpus.asked(pod.shape)) else { break };
             room = left;
             times_seen[row] += 1;
             if times_seen[row] > 1 {
@@ -98,6 +78,6 @@ impl Arrivals {
     }
 }
 
-fn share_of_capacity(cluster: &Cluster, percent: u32) -> u64 {
-    (gpu_capacity(cluster) / 100).saturating_mul(u64::from(percent))
+fn share_of_capacity(gpus: Gpus, percent: u32) -> u64 {
+    (gpus.total() / 100).saturating_mul(u64::from(percent))
 }

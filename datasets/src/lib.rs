@@ -12,7 +12,7 @@ mod random;
 mod synthetic;
 mod vectors;
 
-pub use arrivals::{Arrivals, gpu_capacity, gpu_demand};
+pub use arrivals::Arrivals;
 pub use error::Error;
 pub use formats::Format;
 pub use instance::Instance;

@@ -1,4 +1,5 @@
-use stowage_datasets::{Arrivals, gpu_capacity, gpu_demand};
+use stowage_datasets::Arrivals;
+use stowage_solver::Gpus;
 use stowage_solver::model::{Cluster, Node, Pod, Template};
 
 /// Eight GPUs, and pods that ask for 1, 2 and none.
@@ -23,8 +24,8 @@ fn the_workload_is_the_longest_prefix_within_the_demand() {
 #[test]
 fn drawn_arrivals_come_close_to_the_demand() {
     let cluster = Arrivals::draw(&trace(), 100, 1).unwrap().apply(&trace(), Some(100)).unwrap();
-    let demand: u64 = cluster.pods.iter().map(|pod| gpu_demand(&cluster, pod.shape)).sum();
-    assert!((7000..=gpu_capacity(&cluster)).contains(&demand));
+    let demand: u64 = cluster.pods.iter().map(|pod| Gpus::of(&cluster).asked(pod.shape)).sum();
+    assert!((7 * Gpus::ONE..=Gpus::of(&cluster).total()).contains(&demand));
 }
 
 #[test]

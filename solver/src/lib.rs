@@ -17,6 +17,7 @@ mod explanation;
 mod fault;
 mod forms;
 mod goals;
+mod gpus;
 pub mod heuristics;
 mod ilp;
 #[cfg(feature = "internals")]
@@ -47,6 +48,7 @@ pub use expansion::{Added, Expansion, expand, provision};
 pub use explain::explain;
 pub use explanation::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall};
 pub use fault::{Fault, Shortage, Step, Violation};
+pub use gpus::Gpus;
 pub use options::{
     Availability, Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance,
 };

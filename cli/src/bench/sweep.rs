@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-use stowage_datasets::{gpu_capacity, gpu_demand};
-use stowage_solver::model::Cluster;
-use stowage_solver::{Effort, Maximize, Objective, Options, Outcome};
+use stowage_solver::model::{Cluster};
+use stowage_solver::{Effort, Gpus, Maximize, Objective, Options, Outcome};
 
 use super::best_known::BestKnown;
 use super::instances::Instance;
@@ -164,10 +163,11 @@ fn fill_in(row: &mut Row, run: &Run, cluster: &Cluster, outcome: &Outcome) {
     row.bins = Some(outcome.nodes_used as u64);
     row.lower_bound = Some(outcome.bounds.nodes_used as u64);
     if run.instance.is_trace() {
-        let percent = |thousandths: u64| 100.0 * thousandths as f64 / gpu_capacity(cluster).max(1) as f64;
-        let placed = bindings.iter().map(|binding| gpu_demand(cluster, cluster[binding.pod].shape));
+        let gpus = Gpus::of(cluster);
+        let percent = |millionths: u64| 100.0 * millionths as f64 / gpus.total().max(1) as f64;
+        let placed = bindings.iter().map(|binding| gpus.asked(cluster[binding.pod].shape));
         row.gpu_percent = Some(percent(placed.fold(0, u64::saturating_add)));
-        row.gpu_bound_percent =
-            outcome.bounds.maximized.filter(|_| run.options.maximize == Maximize::Gpu).map(percent);
+        let bound = outcome.bounds.maximized.filter(|_| run.options.maximize == Maximize::Gpu);
+        row.gpu_bound_percent = bound.map(|thousandths| percent(thousandths.saturating_mul(1000)));
     }
 }

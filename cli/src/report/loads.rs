@@ -1,8 +1,8 @@
 //! Each node's load before and after a plan, and the free capacity that no pod can use.
 
 use rustc_hash::FxHashMap;
-use stowage_solver::Plan;
-use stowage_solver::model::{Amounts, CardShare, Cluster, Node, ShapeId};
+use stowage_solver::{Gpus, Plan};
+use stowage_solver::model::{Amounts, Cluster, Node, ShapeId};
 
 use crate::usage::{self, CARDS, Seat, Total, WHOLE_CARD};
 
@@ -13,6 +13,7 @@ const SIZES_TRIED: usize = 256;
 pub(super) struct Loads<'a> {
     pub(super) resources: Vec<(&'a str, Total)>,
     pub(super) nodes: Vec<NodeLoad>,
+    gpus: Gpus<'a>,
 }
 
 /// The vectors of amounts follow [`Loads::resources`].
@@ -40,7 +41,7 @@ impl<'a> Loads<'a> {
     pub(super) fn new(cluster: &'a Cluster, plan: &Plan) -> Self {
         let mut resources = usage::totals(cluster, plan);
         resources.truncate(MOST_RESOURCES);
-        let mut loads = Self { resources, nodes: Vec::new() };
+        let mut loads = Self { resources, nodes: Vec::new(), gpus: Gpus::of(cluster) };
         loads.nodes = cluster.nodes.iter().map(|node| loads.unloaded(node)).collect();
         for seat in usage::seats_now(cluster) {
             let taken = loads.taken(cluster, seat);
@@ -70,15 +71,10 @@ impl<'a> Loads<'a> {
 
     /// What a pod of this shape asks for, wherever it goes.
     pub(super) fn size(&self, cluster: &Cluster, shape: ShapeId) -> Vec<u64> {
-        let cards = &cluster[cluster[shape].template].spec.cards;
-        let shared = cards.iter().map(|request| match request.share {
-            CardShare::Millionths(share) => u64::from(request.count) * u64::from(share) / WHOLE_CARD,
-            // A share in MiB depends on the card; it is some, at least.
-            _ => 1,
-        });
-        let whole = cluster[shape].requests.get(Amounts::GPU).saturating_mul(WHOLE_CARD);
-        let on_cards = if cards.is_empty() { whole } else { shared.fold(0, u64::saturating_add) };
-        self.columns(usage::requested(cluster, shape, !cards.is_empty()).chain([(CARDS, on_cards)]))
+        let shares = !cluster[cluster[shape].template].spec.cards.is_empty();
+        let takes_cards = shares || cluster[shape].requests.get(Amounts::GPU) > 0;
+        let on_cards = if takes_cards { usage::thousandths(self.gpus.asked(shape)).max(1) } else { 0 };
+        self.columns(usage::requested(cluster, shape, shares).chain([(CARDS, on_cards)]))
     }
 
     fn column(&self, resource: &str) -> Option<usize> {

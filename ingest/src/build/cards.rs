@@ -1,6 +1,7 @@
 //! Says which card each running pod holds.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use stowage_solver::Gpus;
 use stowage_solver::model::{Amounts, Card, CardRequest, CardShare, CardUse, Cluster, PodId, Text};
 
 use super::Owners;
@@ -10,7 +11,6 @@ use crate::limits;
 
 const KAI_GROUP: &str = "runai-gpu-group";
 const RESERVATION_NAMESPACES: [&str; 2] = ["kai-resource-reservation", "runai-reservation"];
-const WHOLE: u64 = 1_000_000;
 
 /// KAI's shared cards on which fractions run. Each also has a reservation pod that holds it whole.
 #[derive(Default)]
@@ -42,8 +42,10 @@ fn kai_groups(pod: &PodEntry) -> impl Iterator<Item = &Text> {
 fn track_all(cluster: &mut Cluster) {
     for node in cluster.nodes.iter_mut().filter(|node| node.cards.is_empty()) {
         let label = |key| node.labels.get(key).cloned().unwrap_or_default();
-        let card =
-            plain_card(label("nvidia.com/gpu.product"), label("nvidia.com/gpu.memory").parse().unwrap_or(0));
+        // As KAI reads it: some releases of NVIDIA's labeller wrote bytes, and only whole hundreds count.
+        let memory: u64 = label("nvidia.com/gpu.memory").parse().unwrap_or(0);
+        let mib = u32::try_from(if memory < 1 << 20 { memory } else { memory >> 20 }).unwrap_or(0);
+        let card = plain_card(label("nvidia.com/gpu.product"), mib - mib % 100);
         let count = node.allocatable.get(Amounts::GPU);
         if count <= limits::CARDS_PER_NODE.into() {
             node.cards = vec![card; count as usize];
@@ -82,7 +84,7 @@ pub(super) fn assign(pods: &[&PodEntry], cluster: &mut Cluster) {
             requests.push(model!(CardRequest { count: count.min(limits::CARDS_PER_NODE.into()) as u32 }));
         }
         let evidence = match &requests[..] {
-            _ if !hints.held.is_empty() || !hints.held_positions.is_empty() => Evidence::Named,
+            _ if hints.held.iter().any(|cards| !cards.is_empty()) || !hints.held_positions.is_empty() => Evidence::Named,
             [] => continue,
             _ if kai_groups(entry).next().is_some() => Evidence::Grouped,
             [first, ..] if first.share == CardShare::WHOLE => Evidence::WholeCards,
@@ -111,13 +113,8 @@ struct Seating<'a> {
 impl<'a> Seating<'a> {
     fn seat(&mut self, pod: &'a PodEntry, requests: &[CardRequest]) -> Vec<CardUse> {
         let hints = &pod.parts.meta.cards;
-        let by_uuid = |(uuid, mib, cores): &(Text, u32, u32)| {
-            Some((self.cards.iter().position(|card| card.uuid == *uuid)?, CardShare::Mib(*mib), *cores))
-        };
-        if let Some(held) =
-            hints.held.iter().map(by_uuid).collect::<Option<Vec<_>>>().filter(|held| !held.is_empty())
-        {
-            return held.into_iter().map(|(card, share, cores)| self.take(card, share, cores)).collect();
+        if let Some(held) = self.named_by_uuid(pod).filter(|held| !held.is_empty()) {
+            return held.into_iter().map(|(card, mib, cores)| self.take(card, CardShare::Mib(mib), cores)).collect();
         }
         let mut named =
             hints.held_positions.iter().map(|&card| card as usize).filter(|&card| card < self.cards.len());
@@ -141,11 +138,37 @@ impl<'a> Seating<'a> {
         uses
     }
 
+    /// The card, MiB and cores of each use. Init containers count only by what they take beyond the
+    /// others, and only until the pod is ready.
+    fn named_by_uuid(&self, pod: &PodEntry) -> Option<Vec<(usize, u32, u32)>> {
+        let (containers, passing) = (&pod.parts.meta.cards.held, &pod.parts.size.passing);
+        let mut uses: Vec<(usize, u32, u32)> = Vec::new();
+        for (at, cards) in containers.iter().enumerate().rev() {
+            // Older releases of HAMi list no init containers.
+            let is_passing = containers.len() == passing.len() && passing[at];
+            for (uuid, mib, cores) in cards.iter().filter(|_| !is_passing || pod.parts.meta.unready) {
+                let card = self.cards.iter().position(|card| card.uuid == *uuid)?;
+                let mut earlier = uses.iter_mut().filter(|it| is_passing && it.0 == card);
+                match earlier.next() {
+                    Some(first) => {
+                        let beyond = earlier.fold((*mib, *cores), |left, other| {
+                            (left.0.saturating_sub(other.1), left.1.saturating_sub(other.2))
+                        });
+                        (first.1, first.2) = (first.1.max(beyond.0), first.2.max(beyond.1));
+                    }
+                    None => uses.push((card, *mib, *cores)),
+                }
+            }
+        }
+        uses.sort_unstable();
+        Some(uses)
+    }
+
     /// If none has room, the emptiest.
     fn first_fit(&self, share: CardShare, taken: &[usize]) -> usize {
         let others = (0..self.cards.len()).filter(|card| !taken.contains(card));
         let fits = |&card: &usize| {
-            self.cards[card].max_sharers > 0 && self.used[card] + self.millionths(card, share) <= WHOLE
+            self.cards[card].max_sharers > 0 && self.used[card] + share.of(self.cards[card].memory_mib) <= Gpus::ONE
         };
         others.clone().find(fits).or_else(|| others.min_by_key(|&card| self.used[card])).unwrap_or(0)
     }
@@ -157,17 +180,7 @@ impl<'a> Seating<'a> {
         } else {
             share
         };
-        self.used[card] += self.millionths(card, share);
+        self.used[card] += share.of(self.cards[card].memory_mib);
         model!(CardUse { card: card as u32, share, cores })
-    }
-
-    fn millionths(&self, card: usize, share: CardShare) -> u64 {
-        match share {
-            CardShare::Millionths(share) => share.into(),
-            CardShare::Mib(mib) => {
-                (u64::from(mib) * WHOLE).checked_div(self.cards[card].memory_mib.into()).unwrap_or(WHOLE)
-            }
-            _ => WHOLE,
-        }
     }
 }

@@ -35,6 +35,9 @@ impl Draft<'_> {
             unsteer(&mut spec, node);
         }
         spec.cards = self.cards(catalog);
+        if let Some(key) = self.meta.cards.unmodelled(&self.size.cards) {
+            spec.blocked = Some(format!("its annotation {key} is not modelled").into());
+        }
         self.add_peer_rules(&mut spec);
         self.add_volumes(&mut spec, catalog);
         self.add_device_claims(&mut spec, catalog);
@@ -148,11 +151,7 @@ impl Draft<'_> {
         if request == CardRequest::default() && self.size.cards.iter().all(is_plain) {
             return Vec::new();
         }
-        let restrict = |asked: &CardRequest| {
-            (request.count, request.share, request.cores) = (asked.count, asked.share, asked.cores);
-            request.clone()
-        };
-        self.size.cards.iter().map(restrict).collect()
+        self.size.cards.iter().map(|asked| hints.restrict(asked)).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Adds the objects behind volumes and devices.
 
 use rustc_hash::FxHashMap;
-use stowage_solver::model::{Attachment, Cluster, DeviceClass, Text};
+use stowage_solver::model::{Attachment, Cluster, DeviceClass, Node, NodeId, Text};
 
 use super::NodeIndex;
 use crate::kube::devices::Slice;
@@ -19,7 +19,7 @@ pub(super) fn default_class(objects: &[&Object]) -> Text {
 pub(super) fn add(objects: &[&Object], nodes: &NodeIndex, cluster: &mut Cluster) {
     let default_class = default_class(objects);
     let (storage, devices) = (&mut cluster.storage, &mut cluster.devices);
-    let mut slices = Vec::new();
+    let (mut slices, mut required, mut registered) = (Vec::new(), Vec::new(), FxHashMap::default());
     for Object { namespace, name, body, .. } in objects {
         match body {
             Body::Claim(read) => {
@@ -33,11 +33,15 @@ pub(super) fn add(objects: &[&Object], nodes: &NodeIndex, cluster: &mut Cluster)
             Body::Volume(volume) => storage.volumes.push_mut((**volume).clone()).name = name.clone(),
             Body::StorageClass(class, _) => storage.classes.push_mut((**class).clone()).name = name.clone(),
             Body::StorageCapacity(capacity) => storage.capacities.extend(capacity.as_deref().cloned()),
-            Body::CsiDriver { publishes_capacity: true } => storage.capacity_drivers.push(name.clone()),
+            Body::CsiDriver { publishes_capacity, must_be_present } => {
+                storage.capacity_drivers.extend(publishes_capacity.then(|| name.clone()));
+                required.extend(must_be_present.then_some(name));
+            }
             Body::AttachLimits(limits) => {
+                registered.insert(name, limits);
                 let limits = limits
                     .iter()
-                    .filter_map(|(driver, most)| Some((*nodes.get(name)?, driver.clone(), *most)));
+                    .filter_map(|(driver, most)| Some((*nodes.get(name)?, driver.clone(), (*most)?)));
                 storage.attach_limits.extend(limits);
             }
             Body::Attachment(read) => {
@@ -61,6 +65,12 @@ pub(super) fn add(objects: &[&Object], nodes: &NodeIndex, cluster: &mut Cluster)
             }
             _ => {}
         }
+    }
+    // An input without any CSINode says nothing of where drivers run.
+    for driver in required.into_iter().filter(|_| !registered.is_empty()) {
+        let has_it = |node: &Node| registered.get(&node.name).is_some_and(|all| all.iter().any(|it| it.0 == *driver));
+        let lacking = cluster.nodes.iter().enumerate().filter(|(_, node)| !has_it(node));
+        storage.attach_limits.extend(lacking.map(|(at, _)| (NodeId::new(at), driver.clone(), 0)));
     }
     add_newest_devices(&slices, cluster);
 }

@@ -25,8 +25,10 @@ pub(crate) enum Body {
     StorageCapacity(Option<Box<StorageCapacity>>),
     CsiDriver {
         publishes_capacity: bool,
+        must_be_present: bool,
     },
-    AttachLimits(Vec<(Text, u32)>),
+    /// A node's CSI drivers, each with its limit.
+    AttachLimits(Vec<(Text, Option<u32>)>),
     Attachment(Box<storage::AttachmentInfo>),
     DeviceSlice(Box<devices::Slice>),
     DeviceClass(Vec<Text>),
@@ -121,7 +123,7 @@ static KINDS: &[Kind] = &[
     global("", "PersistentVolume", storage::VOLUME, storage::volume),
     global(STORAGE, "StorageClass", storage::CLASS, storage::class),
     namespaced(STORAGE, "CSIStorageCapacity", storage::CAPACITY, storage::capacity),
-    global(STORAGE, "CSIDriver", keep! { spec { storageCapacity } }, storage::driver),
+    global(STORAGE, "CSIDriver", keep! { spec { storageCapacity, preventPodSchedulingIfMissing } }, storage::driver),
     global(STORAGE, "CSINode", keep! { spec { drivers { name, allocatable } } }, storage::attach_limits),
     global(STORAGE, "VolumeAttachment", storage::ATTACHMENT, storage::attachment),
     global(DRA, "ResourceSlice", keep! { spec }, devices::slice),

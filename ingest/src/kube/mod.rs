@@ -5,6 +5,7 @@ pub(crate) mod cards;
 mod context;
 pub(crate) mod devices;
 mod dispatch;
+mod features;
 pub(crate) mod groups;
 mod kinds;
 mod lint;

@@ -3,7 +3,7 @@
 use stowage_solver::model::{Amounts, Health, Image, Node};
 
 use super::context::amounts;
-use super::{Body, Context, cards, model};
+use super::{Body, Context, cards, features, model};
 use crate::json::{Keep, Value, keep};
 
 const OPT_OUTS: [&str; 3] = [
@@ -30,11 +30,11 @@ const LEAVING_TAINTS: [&str; 11] = [
 pub(super) const NODE: Keep = keep! {
     metadata {
         labels, deletionTimestamp,
-        annotations: Keep::Keys(&[&[crate::keys::HAMI_REGISTER], &OPT_OUTS]),
+        annotations: Keep::Keys(&[cards::NODE_ANNOTATIONS, &OPT_OUTS]),
     },
     spec { unschedulable, taints { key, value, effect } },
     status {
-        allocatable,
+        allocatable, declaredFeatures,
         conditions { type, status, lastHeartbeatTime },
         images,
         nodeInfo { containerRuntimeVersion },
@@ -60,6 +60,7 @@ pub(super) fn parse(object: Value, context: &mut Context) -> Body {
         images_compressed: status.path("nodeInfo.containerRuntimeVersion").str().starts_with("containerd"),
         opt_out: OPT_OUTS.into_iter().find(|key| annotations.label(key).str() == "true").map(Into::into),
     });
+    features::declare(status.get("declaredFeatures"), &mut node.labels, context);
     node.leaving = metadata.get("deletionTimestamp").is_set()
         || node.taints.iter().any(|taint| LEAVING_TAINTS.contains(&&*taint.key));
     if node.allocatable.get(Amounts::PODS) > 0 {

@@ -247,13 +247,16 @@ pub(super) fn capacity(object: Value, context: &mut Context) -> Body {
 }
 
 pub(super) fn driver(object: Value, _: &mut Context) -> Body {
-    Body::CsiDriver { publishes_capacity: object.path("spec.storageCapacity").is_true() }
+    Body::CsiDriver {
+        publishes_capacity: object.path("spec.storageCapacity").is_true(),
+        must_be_present: object.path("spec.preventPodSchedulingIfMissing").is_true(),
+    }
 }
 
 pub(super) fn attach_limits(object: Value, context: &mut Context) -> Body {
     let limit =
-        |driver: Value| Some((context.text(driver.get("name")), driver.path("allocatable.count").count()?));
-    Body::AttachLimits(object.path("spec.drivers").items().filter_map(limit).collect())
+        |driver: Value| (context.text(driver.get("name")), driver.path("allocatable.count").count());
+    Body::AttachLimits(object.path("spec.drivers").items().map(limit).collect())
 }
 
 pub(super) fn attachment(object: Value, context: &mut Context) -> Body {

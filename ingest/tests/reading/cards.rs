@@ -1,9 +1,14 @@
 //! Shared GPUs.
 
-use serde_json::json;
+use serde_json::{Value, json};
+use stowage_solver::Options;
 use stowage_solver::model::{CardShare, Cluster};
 
 use crate::support::*;
+
+pub(crate) fn placed(cluster: &Cluster) -> usize {
+    stowage_solver::plan(cluster, &Options::default()).unwrap().plan.bindings.len()
+}
 
 fn held(cluster: &Cluster, name: &str) -> Vec<(u32, CardShare)> {
     let details = cluster[id(cluster, name)].details.iter();
@@ -62,6 +67,95 @@ fn kai_counts_a_shared_card_through_its_fractions_alone() {
     let quarter = vec![(0, CardShare::Millionths(250_000))];
     let expected = [quarter.clone(), quarter, vec![(1, CardShare::WHOLE)], vec![]];
     assert_eq!(["a", "b", "plain", "reservation"].map(|name| held(&cluster, name)), expected);
+}
+
+const HAMI: (&str, &str) = ("hami.io/node-nvidia-register", "a,10,16000,100,T4,0,true:b,10,16000,100,T4,0,true:");
+const VOLCANO: (&str, &str) =
+    ("volcano.sh/node-vgpu-register", "a,10,16000,NVIDIA-T4,true,hami-core:b,10,16000,NVIDIA-T4,true,hami-core:");
+
+fn sharing_node(annotations: &[(&str, &str)]) -> String {
+    let annotations: std::collections::BTreeMap<_, _> = annotations.iter().copied().collect();
+    let metadata = json!({ "name": "n", "annotations": annotations });
+    json!({ "kind": "Node", "metadata": metadata, "status": { "allocatable": { "pods": 99 } } }).to_string()
+}
+
+fn limited(limits: Value) -> Value {
+    json!({ "resources": { "limits": limits } })
+}
+
+fn hami(mib: u32, cores: u32) -> Value {
+    limited(json!({ "nvidia.com/gpu": 1, "nvidia.com/gpumem": mib, "nvidia.com/gpucores": cores }))
+}
+
+/// How many of twelve such pods fit beside the other objects.
+fn fitting(others: &[&str], metadata: Value, spec: Value) -> usize {
+    let pods: Vec<_> = (0..12).map(|at| pod(&format!("p{at}"), metadata.clone(), spec.clone())).collect();
+    placed(&read(&others.iter().copied().chain(pods.iter().map(|pod| &**pod)).collect::<Vec<_>>()))
+}
+
+#[test]
+fn hami_counts_the_largest_init_container_and_not_their_sum() {
+    let node = sharing_node(&[HAMI]);
+    for (inits, main, fit) in [
+        (vec![hami(7000, 0); 3], json!({}), 4),
+        (vec![hami(17_000, 0)], hami(1000, 0), 0),
+        (vec![hami(5000, 0)], hami(4000, 0), 6),
+        (vec![hami(1000, 50)], hami(4000, 0), 4),
+        (vec![limited(json!({ "nvidia.com/gpu": 1 }))], hami(4000, 0), 2),
+    ] {
+        let spec = json!({ "initContainers": inits, "containers": [main] });
+        assert_eq!(fitting(&[&node], json!({}), spec.clone()), fit, "{spec}");
+    }
+}
+
+#[test]
+fn a_running_pod_holds_its_init_containers_share_until_it_is_ready() {
+    for (phase, mib) in [("Pending", 9000), ("Running", 2000)] {
+        let annotations = json!({ "hami.io/vgpu-devices-allocated": "a,NVIDIA,9000,0:;a,NVIDIA,2000,0:;" });
+        let spec = json!({ "nodeName": "n", "initContainers": [hami(9000, 0)], "containers": [hami(2000, 0)] });
+        let metadata = json!({ "name": "p", "annotations": annotations });
+        let pod = json!({ "kind": "Pod", "metadata": metadata, "spec": spec, "status": { "phase": phase } });
+        assert_eq!(held(&read(&[&sharing_node(&[HAMI]), &pod.to_string()]), "p"), [(0, CardShare::Mib(mib))]);
+    }
+}
+
+#[test]
+fn all_cores_of_a_card_exclude_any_other_sharer() {
+    let node = sharing_node(&[HAMI, ("hami.io/device-cordon", " b ,")]);
+    for (running, asked, fit) in [(100, 0, 0), (0, 100, 0), (99, 0, 9), (50, 50, 1)] {
+        let running = pod("old", json!({}), json!({ "nodeName": "n", "containers": [hami(100, running)] }));
+        assert_eq!(fitting(&[&node, &running], json!({}), json!({ "containers": [hami(100, asked)] })), fit);
+    }
+    let mutex = json!({ "annotations": { "hami.io/gpu-scheduler-policy": "binpack, mutex" } });
+    assert_eq!(fitting(&[&node], mutex, json!({ "containers": [hami(100, 0)] })), 1);
+}
+
+#[test]
+fn volcano_shares_go_card_by_card() {
+    let node = sharing_node(&[VOLCANO]);
+    let annotations = json!({ "volcano.sh/vgpu-ids-new": "b,NVIDIA,6000,0:" });
+    let running = pod("old", json!({ "annotations": annotations }), json!({ "nodeName": "n", "containers": [{}] }));
+    for (limits, fit) in [
+        (json!({ "volcano.sh/vgpu-number": 1, "volcano.sh/vgpu-memory": 6000 }), 3),
+        (json!({ "volcano.sh/vgpu-memory": 9000 }), 2),
+        (json!({ "volcano.sh/vgpu-number": 1 }), 1),
+        (json!({ "volcano.sh/vgpu-number": 3, "volcano.sh/vgpu-memory": 1 }), 0),
+        (json!({ "volcano.sh/vgpu-memory": 1, "volcano.sh/vgpu-memory-percentage": 50 }), 3),
+        (json!({ "nvidia.com/gpu": 1 }), 0),
+    ] {
+        let spec = json!({ "containers": [limited(limits)] });
+        assert_eq!(fitting(&[&node, &running], json!({}), spec.clone()), fit, "{spec}");
+    }
+}
+
+#[test]
+fn kai_counts_whole_hundreds_of_mib() {
+    for memory in ["40960", "42949672960"] {
+        let labelled = format!(r#""labels":{{"nvidia.com/gpu.memory":"{memory}"}},"name""#);
+        let sharer = pod("p", json!({ "annotations": { "gpu-memory": "1" } }), json!({}));
+        let cluster = read(&[&node("n").replace(r#""name""#, &labelled), &sharer]);
+        assert_eq!(cluster.nodes[0].cards[0].memory_mib, 40_900);
+    }
 }
 
 const NODES: &str =

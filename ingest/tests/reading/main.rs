@@ -7,6 +7,7 @@ mod dumps;
 mod files;
 mod fuzz;
 mod gangs;
+mod newer;
 mod pods;
 mod snapshots;
 mod support;

@@ -29,7 +29,8 @@ pub(crate) fn total_share(requests: &[CardRequest], largest_card_mib: u32) -> i6
     shares.fold(0, i64::saturating_add)
 }
 
-/// Amounts of one card. Memory is in millionths of a MiB, or of the card if its size is unknown.
+/// Amounts of one card. Memory is in millionths of a MiB, or of the card if its size is unknown, and
+/// cores are in millionths of a percent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CardRoom {
     pub(crate) memory: i64,
@@ -40,17 +41,18 @@ pub(crate) struct CardRoom {
 impl CardRoom {
     pub(crate) fn of(card: &Card) -> Self {
         let memory = i64::from(card.memory_mib.max(1)) * MILLION;
-        Self { memory, cores: card.cores.into(), sharers: card.max_sharers.into() }
+        Self { memory, cores: i64::from(card.cores) * MILLION, sharers: card.max_sharers.into() }
     }
 
-    /// Nothing takes no memory at all, so a whole card excludes every other user in any order.
+    /// Nothing takes no memory or cores at all, so all of either excludes every other user in any order.
     pub(crate) fn taken_by(card: &Card, share: CardShare, cores: u32) -> Self {
         let whole = Self::of(card).memory;
         let memory = match share {
             CardShare::Millionths(share) => i64::from(share).min(MILLION + 1) * (whole / MILLION),
             CardShare::Mib(mib) => i64::from(mib) * MILLION,
         };
-        Self { memory: memory.clamp(1, whole + 1), cores: cores.into(), sharers: 1 }
+        let cores = (i64::from(cores) * MILLION).max(card.cores.min(1).into());
+        Self { memory: memory.clamp(1, whole + 1), cores, sharers: 1 }
     }
 
     #[inline]
@@ -61,7 +63,7 @@ impl CardRoom {
     #[inline]
     pub(crate) fn take(&mut self, need: &Self, times: i64) {
         self.memory = self.memory.saturating_sub(need.memory * times);
-        self.cores -= need.cores * times;
+        self.cores = self.cores.saturating_sub(need.cores * times);
         self.sharers -= need.sharers * times;
     }
 }

@@ -28,7 +28,17 @@ pub enum CardShare {
 }
 
 impl CardShare {
-    pub const WHOLE: Self = Self::Millionths(1_000_000);
+    pub(crate) const MILLION: u32 = 1_000_000;
+    pub const WHOLE: Self = Self::Millionths(Self::MILLION);
+
+    /// The millionths of a card of this size. Of a card of unknown size, any number of MiB may be all.
+    pub fn of(self, card_mib: u32) -> u64 {
+        let all = u64::from(Self::MILLION);
+        match self {
+            Self::Millionths(share) => share.into(),
+            Self::Mib(mib) => (u64::from(mib) * all).checked_div(card_mib.into()).unwrap_or(all),
+        }
+    }
 }
 
 impl Default for CardShare {
@@ -43,6 +53,7 @@ impl Default for CardShare {
 pub struct CardRequest {
     pub count: u32,
     pub share: CardShare,
+    /// In percent. All of a card's 100 leave room for no other request, not even one for none.
     pub cores: u32,
     /// If any are listed, the card's model must contain one of them, in any case.
     pub models: Vec<Text>,
@@ -54,7 +65,7 @@ pub struct CardRequest {
 
 impl CardRequest {
     /// Whether the card is of the right sort, however full it is.
-    pub(crate) fn accepts(&self, card: &Card) -> bool {
+    pub fn accepts(&self, card: &Card) -> bool {
         let is_model = |part: &Text| card.model.to_uppercase().contains(&part.to_uppercase());
         (self.models.is_empty() || self.models.iter().any(is_model))
             && !self.excluded_models.iter().any(is_model)

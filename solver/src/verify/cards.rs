@@ -23,6 +23,8 @@ struct Load {
     cores: i128,
     sharers: i128,
     whole_holders: i128,
+    /// The sharers that state no cores. Each still needs some.
+    coreless: i128,
 }
 
 fn size(card: &Card) -> i128 {
@@ -43,6 +45,7 @@ impl Load {
         self.cores += sign * i128::from(cores);
         self.sharers += sign;
         self.whole_holders += sign * i128::from(share == CardShare::WHOLE);
+        self.coreless += sign * i128::from(cores == 0);
     }
 
     fn takes(&self, card: &Card, request: &CardRequest) -> bool {
@@ -50,8 +53,16 @@ impl Load {
             && self.whole_holders == 0
             && (request.share != CardShare::WHOLE || self.sharers == 0)
             && self.memory + memory(request.share, card) <= size(card)
-            && (request.cores == 0 || self.cores + i128::from(request.cores) <= i128::from(card.cores))
+            && self.has_cores(card, request.cores)
             && request.accepts(card)
+    }
+
+    fn has_cores(&self, card: &Card, asked: u32) -> bool {
+        let spare = i128::from(card.cores) - self.cores - i128::from(asked);
+        match asked {
+            0 => spare > 0 || card.cores == 0,
+            _ => spare > 0 || (spare == 0 && self.coreless == 0),
+        }
     }
 }
 

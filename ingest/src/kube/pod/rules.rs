@@ -5,6 +5,7 @@ use stowage_solver::model::{AffinityTerm, HostPort, Image, PodSpec, PodVolume, S
 use crate::error::quoted;
 use crate::json::{Keep, Value, keep};
 use crate::kube::context::{Cache, PodPart};
+use crate::kube::features::{self, MOUNTS, RESTART_RULES};
 use crate::kube::groups::{self, GroupName};
 use crate::kube::storage::{self, ClaimTemplate};
 use crate::kube::{Context, model};
@@ -60,9 +61,10 @@ pub(crate) enum ClaimSource {
 impl PodPart for Rules {
     const KEEP: Keep = keep! {
         spec {
-            containers { image, ports: PORTS }, initContainers { image, ports: PORTS, restartPolicy },
+            containers { image, ports: PORTS, restartPolicyRules: RESTART_RULES, volumeMounts: MOUNTS },
+            initContainers { image, ports: PORTS, restartPolicyRules: RESTART_RULES, volumeMounts: MOUNTS, restartPolicy },
             volumes: storage::POD_VOLUMES, tolerations { key, operator, value, effect },
-            nodeSelector, affinity, topologySpreadConstraints, hostNetwork,
+            nodeSelector, affinity, topologySpreadConstraints, hostNetwork, hostUsers,
             priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds,
             schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
         },
@@ -93,6 +95,7 @@ impl PodPart for Rules {
             device_claims: device_claims(pod, context),
             group: groups::named_in_spec(spec, context),
         };
+        rules.spec.node_selector.requirements.extend(features::needed(spec));
         for (side, terms) in spec.get("affinity").entries() {
             for (strength, terms) in terms.entries() {
                 rules.add_affinity(&side, &strength, terms, context);

@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 use stowage_solver::model::{Amounts, CardRequest, Text};
 
 use crate::json::{Keep, Value, keep};
+use crate::kube::Context;
+use crate::kube::cards::{self, Shares};
 use crate::kube::context::{Cache, PodPart, quantities};
-use crate::kube::{Context, cards};
 use crate::quantity::{self, Millis};
 
 const RESIZE_PENDING: &str = "PodResizePending";
@@ -14,8 +15,10 @@ const STATUS: Keep = keep! { name, allocatedResources, resources { requests } };
 pub(crate) struct Size {
     pub(crate) requests: Amounts,
     pub(crate) lowest_memory_limit: Option<u64>,
-    /// For each container that asks for `nvidia.com/gpu`.
+    /// All that its containers hold of cards at once.
     pub(crate) cards: Vec<CardRequest>,
+    /// For each container, whether it ends before the next starts. Empty if none does, or no card is asked for.
+    pub(crate) passing: Vec<bool>,
     /// A number of bytes is written with `m`, which makes it thousandths.
     pub(crate) has_millibytes: bool,
 }
@@ -25,6 +28,7 @@ impl PodPart for Size {
         spec { containers { name, resources }, initContainers { name, resources, restartPolicy }, overhead, resources },
         status {
             containerStatuses: STATUS, initContainerStatuses: STATUS, resize,
+            allocatedResources, resources { requests },
             conditions: Keep::OfType(RESIZE_PENDING, &keep! { type, reason }),
         },
     };
@@ -101,6 +105,10 @@ pub(crate) struct Resources {
     pub(crate) overhead: Quantities,
     pod_requests: Quantities,
     pod_limits: Quantities,
+    /// What the kubelet has given the pod as a whole, if it says.
+    held: Quantities,
+    /// A resize is refused for good, so only what is held counts.
+    infeasible: bool,
     has_millibytes: bool,
 }
 
@@ -114,7 +122,14 @@ impl Resources {
             status.get("resize").str() == "Infeasible" || status.get("conditions").items().any(refused);
         let statuses =
             status.get("containerStatuses").items().chain(status.get("initContainerStatuses").items());
-        let statuses = statuses.filter(|status| status.get("resources").is_set());
+        let whole = spec.get("resources");
+        let sums = [status.path("resources.requests"), status.get("allocatedResources")];
+        let has_sums = sums[0].is_set() && (sums[1].is_set() || whole.get("requests").is_set());
+        let mut held = Quantities::default();
+        for sum in sums.into_iter().filter(|_| has_sums) {
+            held.merge(&Quantities::parse(sum, context), Millis::max);
+        }
+        let statuses = statuses.filter(|status| !has_sums && status.get("resources").is_set());
         let inits = spec.get("initContainers").items().map(|init| {
             (init, if init.get("restartPolicy").str() == "Always" { Phase::Sidecar } else { Phase::Init })
         });
@@ -140,9 +155,10 @@ impl Resources {
         };
         let containers =
             inits.chain(spec.get("containers").items().map(|main| (main, Phase::Main))).map(read).collect();
-        let whole = spec.get("resources");
         Self {
             containers,
+            held,
+            infeasible,
             overhead: Quantities::parse(spec.get("overhead"), context),
             pod_requests: Quantities::parse(whole.get("requests"), context),
             pod_limits: Quantities::parse(whole.get("limits"), context),
@@ -160,6 +176,7 @@ impl Resources {
         Self::apply_pod_level(&mut total, &self.pod_requests, |_, pod| pod);
         // A pod-level limit stands in only where nothing is requested.
         Self::apply_pod_level(&mut total, &self.pod_limits, |requested, _| requested);
+        total.merge(&self.held, if self.infeasible { |_, held| held } else { Millis::max });
         total
     }
 
@@ -197,19 +214,16 @@ impl Resources {
     pub(crate) fn size(&self) -> Size {
         let mut total = self.requests();
         total.merge(&self.overhead, Millis::saturating_add);
-        let counted = total.iter().filter(|(name, _)| !cards::HAMI_SETTINGS.contains(&&***name));
+        let counted = total.iter().filter(|(name, _)| !cards::is_setting(name));
         let mut requests: Amounts =
             counted.map(|(name, millis)| (name, quantity::amount(name, millis))).collect();
-        let lasting = self.containers.iter().filter(|container| container.phase != Phase::Init);
-        let cards: Vec<_> = lasting
-            .filter_map(|container| cards::container_request(|name| container.requests.amount(name)))
-            .collect();
-        let cards_asked = cards.iter().map(|request| u64::from(request.count)).sum::<u64>();
-        requests.set(Amounts::GPU, requests.get(Amounts::GPU).max(cards_asked));
+        let Shares { requests: cards, passing, counter } = Shares::of(self.containers.iter().map(|it| (&it.requests, it.phase == Phase::Init)));
+        let uses = cards.iter().map(|request| u64::from(request.count)).sum();
+        requests.set(counter, requests.get(counter).max(uses));
         let limits = self.containers.iter().map(|container| &container.limits).chain([&self.pod_limits]);
         let lowest_memory_limit =
             limits.filter_map(|limits| limits.amount(Amounts::MEMORY)).filter(|&bytes| bytes > 0).min();
-        Size { requests, lowest_memory_limit, cards, has_millibytes: self.has_millibytes }
+        Size { requests, lowest_memory_limit, cards, passing, has_millibytes: self.has_millibytes }
     }
 }
 

@@ -1,7 +1,11 @@
-//! Shared GPUs as HAMi, KAI and the openb simulator write them.
+//! Shared GPUs as HAMi, Volcano, KAI and the openb simulator write them.
 
-use stowage_solver::model::{Amounts, Card, CardRequest, CardShare, Node, Text};
+mod requests;
 
+use stowage_solver::model::{Card, CardRequest, CardShare, Node, Text};
+
+use self::requests::{HAMI, Scheme, VOLCANO};
+pub(crate) use self::requests::{Shares, is_setting};
 use super::{Context, model};
 use crate::json::Value;
 use crate::keys::{HAMI_REGISTER, KAI_FRACTION, KAI_MEMORY, OPENB_COUNT};
@@ -11,18 +15,21 @@ pub(crate) const OPENB_MILLI: &str = "alibabacloud.com/gpu-milli";
 pub(crate) const OPENB_MODEL: &str = "alibabacloud.com/gpu-card-model";
 const OPENB_INDEX: &str = "alibabacloud.com/gpu-index";
 
-const HAMI_ALLOCATED: &str = "hami.io/vgpu-devices-allocated";
-const HAMI_MEMORY: &str = "nvidia.com/gpumem";
-const HAMI_PERCENT: &str = "nvidia.com/gpumem-percentage";
-const HAMI_CORES: &str = "nvidia.com/gpucores";
-/// Written like resources, but no node offers them.
-pub(super) const HAMI_SETTINGS: [&str; 4] = [HAMI_MEMORY, HAMI_PERCENT, HAMI_CORES, "nvidia.com/priority"];
-const HAMI_FILTERS: [&str; 4] = [
-    "nvidia.com/use-gputype",
-    "nvidia.com/nouse-gputype",
-    "nvidia.com/use-gpuuuid",
-    "nvidia.com/nouse-gpuuuid",
+const HAMI_CORDON: &str = "hami.io/device-cordon";
+const VOLCANO_REGISTER: &str = "volcano.sh/node-vgpu-register";
+pub(super) const NODE_ANNOTATIONS: &[&str] = &[HAMI_REGISTER, HAMI_CORDON, VOLCANO_REGISTER];
+
+const ALLOCATED: [&str; 2] = ["hami.io/vgpu-devices-allocated", "volcano.sh/vgpu-ids-new"];
+/// HAMi's and Volcano's spelling of the models to use, those to avoid, and likewise of uuids.
+const FILTERS: [&[&str]; 4] = [
+    &["nvidia.com/use-gputype"],
+    &["nvidia.com/nouse-gputype"],
+    &["nvidia.com/use-gpuuuid", "volcano.sh/vgpu-use-gpuuuid"],
+    &["nvidia.com/nouse-gpuuuid", "volcano.sh/vgpu-nouse-gpuuuid"],
 ];
+const HAMI_POLICY: &str = "hami.io/gpu-scheduler-policy";
+const HAMI_NUMA: &str = "nvidia.com/numa-bind";
+const VOLCANO_GROUP_POLICY: &str = "volcano.sh/vgpu-podgroup-policy";
 const HAMI_SHARERS: u32 = 10;
 const KAI_KEYS: [&str; 3] = [KAI_FRACTION, KAI_MEMORY, "gpu-fraction-num-devices"];
 
@@ -31,11 +38,17 @@ pub(super) const ANNOTATIONS: &[&str] = &[
     OPENB_MILLI,
     OPENB_MODEL,
     OPENB_INDEX,
-    HAMI_ALLOCATED,
-    HAMI_FILTERS[0],
-    HAMI_FILTERS[1],
-    HAMI_FILTERS[2],
-    HAMI_FILTERS[3],
+    ALLOCATED[0],
+    ALLOCATED[1],
+    FILTERS[0][0],
+    FILTERS[1][0],
+    FILTERS[2][0],
+    FILTERS[2][1],
+    FILTERS[3][0],
+    FILTERS[3][1],
+    HAMI_POLICY,
+    HAMI_NUMA,
+    VOLCANO_GROUP_POLICY,
     KAI_KEYS[0],
     KAI_KEYS[1],
     KAI_KEYS[2],
@@ -49,8 +62,30 @@ pub(crate) struct CardHints {
     pub(crate) dialect: Option<CardDialect>,
     /// Positions of the cards that it holds.
     pub(crate) held_positions: Vec<u32>,
-    /// The uuid, MiB and cores of each card that it holds.
-    pub(crate) held: Vec<(Text, u32, u32)>,
+    /// For each container, the uuid, MiB and cores of each card that it holds.
+    pub(crate) held: Vec<Vec<(Text, u32, u32)>>,
+    /// It takes only cards that nobody uses.
+    exclusive: bool,
+    on_one_numa_node: bool,
+    apart_from_its_group: bool,
+}
+
+impl CardHints {
+    /// What a container's request becomes under the annotations.
+    pub(crate) fn restrict(&self, asked: &CardRequest) -> CardRequest {
+        let mut request = self.request.clone();
+        (request.count, request.share) = (asked.count, asked.share);
+        request.cores = if self.exclusive { 100 } else { asked.cores };
+        request
+    }
+
+    /// An annotation that restricts these requests and is not modelled.
+    pub(crate) fn unmodelled(&self, requests: &[CardRequest]) -> Option<&'static str> {
+        let any = |test: fn(&CardRequest) -> bool| requests.iter().any(test);
+        let numa = (self.on_one_numa_node && any(|request| request.count > 1)).then_some(HAMI_NUMA);
+        let shares = |request: &CardRequest| request.share != CardShare::WHOLE && request.cores < 100;
+        numa.or((self.apart_from_its_group && any(shares)).then_some(VOLCANO_GROUP_POLICY))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +96,7 @@ pub(crate) enum CardDialect {
 
 pub(super) fn hints(annotations: Value, context: &mut Context) -> CardHints {
     let [models, excluded_models, uuids, excluded_uuids] =
-        HAMI_FILTERS.map(|key| context.split(annotations.label(key), ','));
+        FILTERS.map(|keys| keys.iter().flat_map(|key| context.split(annotations.label(key), ',')).collect());
     let mut request = model!(CardRequest { models, excluded_models, uuids, excluded_uuids });
     let [fraction, memory, devices] = KAI_KEYS.map(|key| annotations.label(key));
     let in_range = |text: &str| text.parse::<f64>().ok().filter(|share| *share > 0.0 && *share <= 1.0);
@@ -84,18 +119,25 @@ pub(super) fn hints(annotations: Value, context: &mut Context) -> CardHints {
         request.models.sort();
         request.models.dedup();
     }
-    let allocated = annotations.label(HAMI_ALLOCATED).str();
-    let held = allocated.split([':', ';']).filter_map(|card| match card.split(',').collect::<Vec<_>>()[..] {
+    let allocated = annotations.label(ALLOCATED[0]).or(annotations.label(ALLOCATED[1])).str();
+    let mut card = |card: &str| match card.split(',').collect::<Vec<_>>()[..] {
         // A MIG instance is written `uuid[template-position]`.
         [uuid, _, mib, cores, ..] if !uuid.is_empty() => {
             Some((context.intern(uuid.split('[').next()?), mib.parse().ok()?, cores.parse().ok()?))
         }
         _ => None,
-    });
-    let held = held.collect();
-    let held_positions =
-        annotations.label(OPENB_INDEX).str().split('-').filter_map(|at| at.parse().ok()).collect();
-    CardHints { request, dialect, held_positions, held }
+    };
+    let containers = allocated.split_terminator(';');
+    let positions = annotations.label(OPENB_INDEX).str();
+    CardHints {
+        request,
+        dialect,
+        held: containers.map(|cards| cards.split(':').filter_map(&mut card).collect()).collect(),
+        held_positions: positions.split('-').filter_map(|at| at.parse().ok()).collect(),
+        exclusive: annotations.label(HAMI_POLICY).str().split(',').any(|policy| policy.trim() == "mutex"),
+        on_one_numa_node: annotations.label(HAMI_NUMA).str().eq_ignore_ascii_case("true"),
+        apart_from_its_group: annotations.label(VOLCANO_GROUP_POLICY).str() == "spread",
+    }
 }
 
 fn card_count(value: Value) -> Option<u32> {
@@ -112,26 +154,15 @@ fn within_limit(cards: u64, blame: Value) -> u32 {
     cards.min(limits::CARDS_PER_NODE.into()) as u32
 }
 
-/// What a container asks of HAMi, going by its requests. Whole cards, if it sets no share.
-pub(super) fn container_request(requests: impl Fn(&str) -> Option<u64>) -> Option<CardRequest> {
-    let small = |name| requests(name).map(|amount| u32::try_from(amount).unwrap_or(u32::MAX));
-    let (memory, percent, cores) = (small(HAMI_MEMORY), small(HAMI_PERCENT), small(HAMI_CORES));
-    let count = small(Amounts::GPU).or(memory.or(percent).or(cores).map(|_| 1)).filter(|&count| count > 0)?;
-    let share = match (memory, percent) {
-        (Some(mib @ 1..), _) => CardShare::Mib(mib),
-        (_, Some(percent @ 1..100)) => CardShare::Millionths(percent * 10_000),
-        _ => CardShare::WHOLE,
-    };
-    Some(model!(CardRequest { count, share, cores: cores.unwrap_or(0).min(100) }))
-}
-
 /// A card that any number of pods may share.
 pub(crate) fn plain_card(model: Text, memory_mib: u32) -> Card {
     model!(Card { model, memory_mib, cores: 100, max_sharers: u32::MAX })
 }
 
 pub(super) fn add_to_node(node: &mut Node, object: Value, context: &mut Context) {
-    let register = object.path("metadata.annotations").label(HAMI_REGISTER);
+    let annotations = object.path("metadata.annotations");
+    let registers = [(HAMI_REGISTER, &HAMI), (VOLCANO_REGISTER, &VOLCANO)];
+    let mut registers = registers.into_iter().map(|(key, scheme)| (annotations.label(key), scheme));
     if let cards @ 1.. = node.allocatable.get(OPENB_COUNT) {
         let cards = within_limit(cards, object.path("status.allocatable"));
         let card = plain_card(node.labels.get(OPENB_MODEL).cloned().unwrap_or_default(), 0);
@@ -139,14 +170,18 @@ pub(super) fn add_to_node(node: &mut Node, object: Value, context: &mut Context)
         // The cards stand for the count, which no pod requests as a resource.
         node.allocatable.set(OPENB_COUNT, 0);
         node.allocatable.set(OPENB_MILLI, u64::from(cards) * 1000);
-    } else if !register.str().trim().is_empty() {
-        node.cards = hami_cards(register, context);
+    } else if let Some((register, scheme)) = registers.find(|it| !it.0.str().trim().is_empty()) {
+        node.cards = registered_cards(register, scheme, context);
         node.cards.truncate(within_limit(node.cards.len() as u64, register) as usize);
-        node.allocatable.set(Amounts::GPU, node.cards.iter().map(|card| u64::from(card.max_sharers)).sum());
+        node.allocatable.set(scheme.count, node.cards.iter().map(|card| u64::from(card.max_sharers)).sum());
+        let cordoned = context.split(annotations.label(HAMI_CORDON), ',');
+        for card in node.cards.iter_mut().filter(|card| cordoned.contains(&card.uuid)) {
+            card.max_sharers = 0;
+        }
     }
 }
 
-fn hami_cards(register: Value, context: &mut Context) -> Vec<Card> {
+fn registered_cards(register: Value, scheme: &Scheme, context: &mut Context) -> Vec<Card> {
     let text = register.str();
     let card = |uuid, model, [sharers, memory_mib, cores]: [u32; 3], healthy: bool| {
         model!(Card { uuid, model, memory_mib, cores, max_sharers: if healthy { sharers } else { 0 } })
@@ -169,16 +204,20 @@ fn hami_cards(register: Value, context: &mut Context) -> Vec<Card> {
         };
         return register.with_json(text.as_bytes(), read).unwrap_or_default();
     }
-    let read = |entry: &str| match entry.trim().split(',').collect::<Vec<_>>()[..] {
-        [uuid, sharers, mib, cores, model, _, healthy, ..] => {
-            let sizes = [sharers.parse().ok()?, mib.parse().ok()?, cores.parse().ok()?];
-            Some(card(uuid.into(), context.intern(model), sizes, healthy == "true"))
-        }
-        _ => None,
+    let is_volcano = scheme.count == VOLCANO.count;
+    let read = |entry: &str| {
+        let (uuid, sizes, model, healthy) = match entry.trim().split(',').collect::<Vec<_>>()[..] {
+            [uuid, sharers, mib, model, healthy, ..] if is_volcano => (uuid, [sharers, mib, "100"], model, healthy),
+            [uuid, sharers, mib, cores, model, _, healthy, ..] => (uuid, [sharers, mib, cores], model, healthy),
+            _ => return None,
+        };
+        let [sharers, mib, cores] = sizes.map(|size| size.parse().ok());
+        Some(card(uuid.into(), context.intern(model), [sharers?, mib?, cores?], healthy == "true"))
     };
     let cards: Option<_> = text.split(':').filter(|entry| !entry.trim().is_empty()).map(read).collect();
     cards.unwrap_or_else(|| {
-        register.fail("expected `id,count,MiB,cores,type,numa,healthy:` for each card");
+        let fields = if is_volcano { "type" } else { "cores,type,numa" };
+        register.fail(format!("expected `id,count,MiB,{fields},healthy:` for each card"));
         Vec::new()
     })
 }
