@@ -1,8 +1,8 @@
 //! How much of each resource pods request, for display.
 
 use rustc_hash::FxHashMap;
-use stowage_solver::{Gpus, Plan};
 use stowage_solver::model::{Amounts, CardShare, Cluster, Node, NodeId, PodId, ShapeId};
+use stowage_solver::{Gpus, Plan};
 
 /// The row for GPUs that are tracked card by card, in thousandths of a card.
 pub(crate) const CARDS: &str = stowage_solver::Shortfall::CARD_SHARE;
@@ -58,7 +58,8 @@ pub(crate) fn requested(
 }
 
 fn is_gpu_count(resource: &str) -> bool {
-    resource == Amounts::GPU || ["alibabacloud.com/gpu-", "volcano.sh/vgpu-"].iter().any(|it| resource.starts_with(it))
+    resource == Amounts::GPU
+        || ["alibabacloud.com/gpu-", "volcano.sh/vgpu-"].iter().any(|it| resource.starts_with(it))
 }
 
 /// Each card that a seat holds, with its share in thousandths.

@@ -31,6 +31,7 @@ pub(crate) enum Need {
 const VOLUMES: Need = Need::Together("pods with volume claims are neither placed nor moved");
 const DEVICES: Need = Need::Together("pods with device claims are neither placed nor moved");
 const GANGS: Need = Need::Alone("gangs that these objects define are not known, and may be split");
+const TAINTS: Need = Need::Alone("devices that a rule has tainted look usable");
 const V1: &[&str] = &["v1"];
 const DRA: &[&str] = &["v1", "v1beta2", "v1beta1"];
 
@@ -65,6 +66,7 @@ static KINDS: &[Kind] = &[
     kind("VolumeAttachment", "volumeattachments", "storage.k8s.io", V1, VOLUMES),
     kind("DeviceClass", "deviceclasses", "resource.k8s.io", DRA, DEVICES),
     kind("ResourceSlice", "resourceslices", "resource.k8s.io", DRA, DEVICES),
+    kind("DeviceTaintRule", "devicetaintrules", "resource.k8s.io", V1, TAINTS),
     kind("ResourceClaimTemplate", "resourceclaimtemplates", "resource.k8s.io", DRA, DEVICES),
     kind("ResourceClaim", "resourceclaims", "resource.k8s.io", DRA, DEVICES),
     kind("PodGroup", "podgroups", "scheduling.x-k8s.io", &["v1alpha1"], GANGS),
@@ -78,7 +80,7 @@ static KINDS: &[Kind] = &[
 impl Kind {
     /// Most clusters lack it, so that is not worth a warning.
     pub(crate) fn is_add_on(&self) -> bool {
-        self.need == GANGS || self.need == DEVICES
+        [GANGS, DEVICES, TAINTS].contains(&self.need)
     }
 }
 

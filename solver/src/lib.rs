@@ -58,6 +58,8 @@ pub use outcome::{
 };
 pub use rebalance::rebalance;
 pub use rule::Rule;
+#[doc(hidden)]
+pub use rules::devices::device_counts;
 pub use solve::plan;
 pub use verify::verify;
 

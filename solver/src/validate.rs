@@ -47,6 +47,13 @@ impl Cluster {
         });
         check(members_sound && topology_sound, "a gang, role or slice is named that does not exist")?;
         check(self.daemons.iter().copied().all(has_shape), "a DaemonSet names a shape that does not exist")?;
+        let mut counters = self.devices.devices.iter().flat_map(|device| {
+            let shares =
+                device.capacity.iter().filter_map(|capacity| Some(capacity.shares.as_ref()?.counter));
+            device.consumes.iter().map(|&(counter, _)| counter).chain(shares)
+        });
+        let has_counter = |counter: u32| (counter as usize) < self.devices.counters.len();
+        check(counters.all(has_counter), "a device names a counter that does not exist")?;
         let limits = self.storage.attach_limits.iter().map(|limit| limit.0);
         let mut attached = limits.chain(self.storage.attachments.iter().map(|attachment| attachment.node));
         check(attached.all(has_node), "a volume attachment or limit names a node that does not exist")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-use stowage_solver::model::{Cluster};
+use stowage_solver::model::Cluster;
 use stowage_solver::{Effort, Gpus, Maximize, Objective, Options, Outcome};
 
 use super::best_known::BestKnown;

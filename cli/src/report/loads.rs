@@ -1,8 +1,8 @@
 //! Each node's load before and after a plan, and the free capacity that no pod can use.
 
 use rustc_hash::FxHashMap;
-use stowage_solver::{Gpus, Plan};
 use stowage_solver::model::{Amounts, Cluster, Node, ShapeId};
+use stowage_solver::{Gpus, Plan};
 
 use crate::usage::{self, CARDS, Seat, Total, WHOLE_CARD};
 

@@ -84,7 +84,9 @@ pub(super) fn assign(pods: &[&PodEntry], cluster: &mut Cluster) {
             requests.push(model!(CardRequest { count: count.min(limits::CARDS_PER_NODE.into()) as u32 }));
         }
         let evidence = match &requests[..] {
-            _ if hints.held.iter().any(|cards| !cards.is_empty()) || !hints.held_positions.is_empty() => Evidence::Named,
+            _ if hints.held.iter().any(|cards| !cards.is_empty()) || !hints.held_positions.is_empty() => {
+                Evidence::Named
+            }
             [] => continue,
             _ if kai_groups(entry).next().is_some() => Evidence::Grouped,
             [first, ..] if first.share == CardShare::WHOLE => Evidence::WholeCards,
@@ -114,7 +116,10 @@ impl<'a> Seating<'a> {
     fn seat(&mut self, pod: &'a PodEntry, requests: &[CardRequest]) -> Vec<CardUse> {
         let hints = &pod.parts.meta.cards;
         if let Some(held) = self.named_by_uuid(pod).filter(|held| !held.is_empty()) {
-            return held.into_iter().map(|(card, mib, cores)| self.take(card, CardShare::Mib(mib), cores)).collect();
+            return held
+                .into_iter()
+                .map(|(card, mib, cores)| self.take(card, CardShare::Mib(mib), cores))
+                .collect();
         }
         let mut named =
             hints.held_positions.iter().map(|&card| card as usize).filter(|&card| card < self.cards.len());
@@ -168,7 +173,8 @@ impl<'a> Seating<'a> {
     fn first_fit(&self, share: CardShare, taken: &[usize]) -> usize {
         let others = (0..self.cards.len()).filter(|card| !taken.contains(card));
         let fits = |&card: &usize| {
-            self.cards[card].max_sharers > 0 && self.used[card] + share.of(self.cards[card].memory_mib) <= Gpus::ONE
+            self.cards[card].max_sharers > 0
+                && self.used[card] + share.of(self.cards[card].memory_mib) <= Gpus::ONE
         };
         others.clone().find(fits).or_else(|| others.min_by_key(|&card| self.used[card])).unwrap_or(0)
     }

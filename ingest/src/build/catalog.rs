@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use stowage_solver::model::{Cluster, Text};
 
+use super::devices::DeviceResources;
 use super::storage;
 use crate::kube::devices::ClaimInfo;
 use crate::kube::groups::{Dialect, Group};
@@ -21,6 +22,7 @@ pub(super) struct Catalog<'a> {
     pub(super) claims: FxHashSet<(&'a str, &'a str)>,
     pub(super) device_claims: Namespaced<'a, &'a ClaimInfo>,
     pub(super) device_claim_templates: Namespaced<'a, &'a ClaimInfo>,
+    pub(super) device_resources: DeviceResources,
     /// The queue of each YuniKorn application.
     pub(super) queues: FxHashMap<&'a str, &'a Text>,
     /// Sorted.
@@ -32,8 +34,12 @@ impl<'a> Catalog<'a> {
     pub(super) fn new(objects: &[&'a Object], cluster: &Cluster) -> Self {
         let models = cluster.nodes.iter().filter_map(|node| Some(&node.cards.first()?.model));
         let card_models = models.collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect();
-        let mut catalog =
-            Self { default_storage_class: storage::default_class(objects), card_models, ..Self::default() };
+        let mut catalog = Self {
+            default_storage_class: storage::default_class(objects),
+            card_models,
+            device_resources: DeviceResources::new(objects, cluster),
+            ..Self::default()
+        };
         objects.iter().for_each(|object| catalog.add(object));
         catalog
     }

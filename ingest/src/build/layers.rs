@@ -8,8 +8,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use stowage_solver::model::{
-    AffinityTerm, Amounts, CardRequest, CardShare, Cluster, Origin, Owner, OwnerKind, PodSpec, PodVolume,
-    Shape, ShapeId, Template, TemplateId, Text, Workload,
+    AffinityTerm, Amounts, CardRequest, CardShare, Cluster, Origin, Owner, OwnerKind, PodDeviceClaim,
+    PodSpec, PodVolume, Shape, ShapeId, Template, TemplateId, Text, Workload,
 };
 
 use super::gangs::{Gangs, Unit};
@@ -36,8 +36,8 @@ pub(super) struct Additions {
 
 /// The addresses of a pod's metadata and rules, its standing, and whether it is new.
 type Identity = (usize, usize, Standing, bool);
-/// What a pod's size adds to its template: a memory limit, cards, and a refusal.
-type SizeRules = (Option<u64>, Vec<CardRequest>, Option<String>);
+/// What a pod's size adds to its template: a memory limit, cards, devices, and a refusal.
+type SizeRules = (Option<u64>, Vec<CardRequest>, Vec<PodDeviceClaim>, Option<String>);
 
 pub(super) struct Layers<'a> {
     pub(super) catalog: &'a Catalog<'a>,
@@ -84,7 +84,8 @@ impl<'a> Layers<'a> {
             return shape;
         }
         let shape = self.shape(parts, standing, |layers, size, refusal| {
-            let key = (identity, (size.lowest_memory_limit, size.cards.clone(), refusal.clone()));
+            let devices = layers.catalog.device_resources.claims(&size.requests);
+            let key = (identity, (size.lowest_memory_limit, size.cards.clone(), devices, refusal.clone()));
             layers.known_templates.get(&key).copied().unwrap_or_else(|| {
                 let unit = layers.owners.unit_of(&parts.meta, pod.new);
                 let template = layers.template(

@@ -5,6 +5,7 @@ mod cards;
 mod catalog;
 mod completeness;
 mod daemons;
+mod devices;
 mod distinct;
 mod expand;
 mod gangs;
@@ -65,6 +66,7 @@ pub(crate) fn cluster<'a>(
     let (mut pods, has_rare_pods) = on_known_nodes(&every_pod, &nodes, &mut warnings);
     nodes::add_unlisted_use(&objects, &pods, &nodes, &mut cluster, &mut warnings);
     storage::add(&objects, &nodes, &mut cluster);
+    cluster.devices = devices::collect(&objects);
 
     let train_jobs = owners::train_jobs(&objects, &mut warnings)?;
     let owners = Owners::new(&objects, &train_jobs, &every_pod);
@@ -118,6 +120,7 @@ pub(crate) fn cluster<'a>(
     cluster.daemons = daemons::shapes(&objects, &firsts, &mut layers, &mut warnings);
     cluster.unsettled = owners.unsettled();
     layers.finish(&mut cluster, &mut warnings);
+    catalog.device_resources.offer(&mut cluster)?;
 
     // The first pods of the cluster are those of `pods`, in the same order.
     cards::assign(&pods, &mut cluster);

@@ -100,6 +100,7 @@ impl Draft<'_> {
 
     fn add_device_claims(&self, spec: &mut PodSpec, catalog: &Catalog) {
         let namespace = &*self.meta.namespace;
+        spec.device_claims = catalog.device_resources.claims(&self.size.requests);
         for source in &self.rules.device_claims {
             let known = match source {
                 ClaimSource::Claim(name) | ClaimSource::Own(name) => {

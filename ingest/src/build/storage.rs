@@ -1,10 +1,9 @@
-//! Adds the objects behind volumes and devices.
+//! Adds the objects behind volumes.
 
 use rustc_hash::FxHashMap;
-use stowage_solver::model::{Attachment, Cluster, DeviceClass, Node, NodeId, Text};
+use stowage_solver::model::{Attachment, Cluster, Node, NodeId, Text};
 
 use super::NodeIndex;
-use crate::kube::devices::Slice;
 use crate::kube::storage::Class;
 use crate::kube::{Body, Object, model};
 
@@ -18,8 +17,8 @@ pub(super) fn default_class(objects: &[&Object]) -> Text {
 
 pub(super) fn add(objects: &[&Object], nodes: &NodeIndex, cluster: &mut Cluster) {
     let default_class = default_class(objects);
-    let (storage, devices) = (&mut cluster.storage, &mut cluster.devices);
-    let (mut slices, mut required, mut registered) = (Vec::new(), Vec::new(), FxHashMap::default());
+    let storage = &mut cluster.storage;
+    let (mut required, mut registered) = (Vec::new(), FxHashMap::default());
     for Object { namespace, name, body, .. } in objects {
         match body {
             Body::Claim(read) => {
@@ -53,42 +52,14 @@ pub(super) fn add(objects: &[&Object], nodes: &NodeIndex, cluster: &mut Cluster)
                     }));
                 }
             }
-            Body::DeviceSlice(slice) => slices.push(&**slice),
-            Body::DeviceClass(selectors) => {
-                devices
-                    .classes
-                    .push(model!(DeviceClass { name: name.clone(), selectors: selectors.clone() }));
-            }
-            Body::DeviceClaim(read) => {
-                let claim = devices.claims.push_mut(read.claim.clone());
-                (claim.namespace, claim.name) = (namespace.clone(), name.clone());
-            }
             _ => {}
         }
     }
     // An input without any CSINode says nothing of where drivers run.
     for driver in required.into_iter().filter(|_| !registered.is_empty()) {
-        let has_it = |node: &Node| registered.get(&node.name).is_some_and(|all| all.iter().any(|it| it.0 == *driver));
+        let has_it =
+            |node: &Node| registered.get(&node.name).is_some_and(|all| all.iter().any(|it| it.0 == *driver));
         let lacking = cluster.nodes.iter().enumerate().filter(|(_, node)| !has_it(node));
         storage.attach_limits.extend(lacking.map(|(at, _)| (NodeId::new(at), driver.clone(), 0)));
-    }
-    add_newest_devices(&slices, cluster);
-}
-
-fn add_newest_devices(slices: &[&Slice], cluster: &mut Cluster) {
-    // For each pool, its newest generation and how many slices of it there are.
-    let mut pools = FxHashMap::default();
-    for slice in slices {
-        let (generation, count) = pools.entry((&slice.driver, &slice.pool)).or_insert((slice.generation, 0));
-        if slice.generation > *generation {
-            (*generation, *count) = (slice.generation, 0);
-        }
-        *count += u32::from(slice.generation == *generation);
-    }
-    for slice in slices {
-        let (generation, count) = pools[&(&slice.driver, &slice.pool)];
-        for device in slice.devices.iter().filter(|_| slice.generation == generation) {
-            cluster.devices.devices.push_mut(device.clone()).pool_incomplete = count != slice.slices_in_pool;
-        }
     }
 }

@@ -21,13 +21,15 @@ type Test = fn(Value) -> bool;
 /// Those that a pod's spec can call for. The others bear only on changes to running pods.
 const INFERRED: [(&str, Test); 3] = [
     ("RestartAllContainersOnContainerExits", |spec| {
-        in_containers(spec, "restartPolicyRules").any(|rule| rule.get("action").str() == "RestartAllContainers")
+        in_containers(spec, "restartPolicyRules")
+            .any(|rule| rule.get("action").str() == "RestartAllContainers")
     }),
     ("UserNamespacesHostNetworkSupport", |spec| {
         spec.get("hostNetwork").is_true() && spec.get("hostUsers").boolean() == Some(false)
     }),
     ("VolumeBindMountOptions", |spec| {
-        in_containers(spec, "volumeMounts").any(|mount| mount.get("bindMountOptions").items().next().is_some())
+        in_containers(spec, "volumeMounts")
+            .any(|mount| mount.get("bindMountOptions").items().next().is_some())
     }),
 ];
 

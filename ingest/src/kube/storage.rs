@@ -254,8 +254,7 @@ pub(super) fn driver(object: Value, _: &mut Context) -> Body {
 }
 
 pub(super) fn attach_limits(object: Value, context: &mut Context) -> Body {
-    let limit =
-        |driver: Value| (context.text(driver.get("name")), driver.path("allocatable.count").count());
+    let limit = |driver: Value| (context.text(driver.get("name")), driver.path("allocatable.count").count());
     Body::AttachLimits(object.path("spec.drivers").items().map(limit).collect())
 }
 

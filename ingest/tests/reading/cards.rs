@@ -69,9 +69,12 @@ fn kai_counts_a_shared_card_through_its_fractions_alone() {
     assert_eq!(["a", "b", "plain", "reservation"].map(|name| held(&cluster, name)), expected);
 }
 
-const HAMI: (&str, &str) = ("hami.io/node-nvidia-register", "a,10,16000,100,T4,0,true:b,10,16000,100,T4,0,true:");
-const VOLCANO: (&str, &str) =
-    ("volcano.sh/node-vgpu-register", "a,10,16000,NVIDIA-T4,true,hami-core:b,10,16000,NVIDIA-T4,true,hami-core:");
+const HAMI: (&str, &str) =
+    ("hami.io/node-nvidia-register", "a,10,16000,100,T4,0,true:b,10,16000,100,T4,0,true:");
+const VOLCANO: (&str, &str) = (
+    "volcano.sh/node-vgpu-register",
+    "a,10,16000,NVIDIA-T4,true,hami-core:b,10,16000,NVIDIA-T4,true,hami-core:",
+);
 
 fn sharing_node(annotations: &[(&str, &str)]) -> String {
     let annotations: std::collections::BTreeMap<_, _> = annotations.iter().copied().collect();
@@ -112,7 +115,8 @@ fn hami_counts_the_largest_init_container_and_not_their_sum() {
 fn a_running_pod_holds_its_init_containers_share_until_it_is_ready() {
     for (phase, mib) in [("Pending", 9000), ("Running", 2000)] {
         let annotations = json!({ "hami.io/vgpu-devices-allocated": "a,NVIDIA,9000,0:;a,NVIDIA,2000,0:;" });
-        let spec = json!({ "nodeName": "n", "initContainers": [hami(9000, 0)], "containers": [hami(2000, 0)] });
+        let spec =
+            json!({ "nodeName": "n", "initContainers": [hami(9000, 0)], "containers": [hami(2000, 0)] });
         let metadata = json!({ "name": "p", "annotations": annotations });
         let pod = json!({ "kind": "Pod", "metadata": metadata, "spec": spec, "status": { "phase": phase } });
         assert_eq!(held(&read(&[&sharing_node(&[HAMI]), &pod.to_string()]), "p"), [(0, CardShare::Mib(mib))]);
@@ -134,7 +138,8 @@ fn all_cores_of_a_card_exclude_any_other_sharer() {
 fn volcano_shares_go_card_by_card() {
     let node = sharing_node(&[VOLCANO]);
     let annotations = json!({ "volcano.sh/vgpu-ids-new": "b,NVIDIA,6000,0:" });
-    let running = pod("old", json!({ "annotations": annotations }), json!({ "nodeName": "n", "containers": [{}] }));
+    let running =
+        pod("old", json!({ "annotations": annotations }), json!({ "nodeName": "n", "containers": [{}] }));
     for (limits, fit) in [
         (json!({ "volcano.sh/vgpu-number": 1, "volcano.sh/vgpu-memory": 6000 }), 3),
         (json!({ "volcano.sh/vgpu-memory": 9000 }), 2),

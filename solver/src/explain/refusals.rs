@@ -137,7 +137,7 @@ fn shortfalls(survey: &Survey, rule: Rule, nodes: &[usize]) -> Vec<Shortfall> {
 /// For a pod with one request: its share, against the card that would have to be the last to serve it.
 fn of_cards(survey: &Survey, nodes: impl Iterator<Item = usize> + Clone) -> Option<Shortfall> {
     let [request] = &survey.problem.extras(survey.class).cards[..] else { return None };
-    let cards = nodes.clone().map(|node| survey.problem.cluster.nodes[node].cards.len() as u64);
+    let cards = nodes.clone().map(|node| survey.cluster.nodes[node].cards.len() as u64);
     if cards.clone().all(|cards| cards < request.count.into()) {
         return summarize(Amounts::GPU, cards.map(|cards| (request.count.into(), cards)));
     }

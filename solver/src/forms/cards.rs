@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::model::{Amounts, Card, CardRequest, CardShare, CardUse, Cluster, Node, PodSpec, Shape};
+use crate::model::{Amounts, Card, CardRequest, CardShare, CardUse, Cluster, Node, PodSpec};
 
 pub(crate) const MILLION: i64 = 1_000_000;
 
@@ -17,16 +17,6 @@ pub(crate) fn requests_of(spec: &PodSpec, requests: &Amounts) -> Vec<CardRequest
         }
         _ => spec.cards.clone(),
     }
-}
-
-/// The least that the requests take in all, in millionths of a card.
-pub(crate) fn total_share(requests: &[CardRequest], largest_card_mib: u32) -> i64 {
-    let each = |request: &CardRequest| match request.share {
-        CardShare::Millionths(share) => i64::from(share),
-        CardShare::Mib(mib) => i64::from(mib) * MILLION / i64::from(largest_card_mib.max(1)),
-    };
-    let shares = requests.iter().map(|request| each(request).saturating_mul(request.count.into()));
-    shares.fold(0, i64::saturating_add)
 }
 
 /// Amounts of one card. Memory is in millionths of a MiB, or of the card if its size is unknown, and
@@ -138,26 +128,4 @@ impl Cards {
             self.rooms[at][held.card as usize].take(&need, pods.into());
         }
     }
-}
-
-/// Whole and shared GPUs of any vendor, in millionths.
-pub(crate) fn gpu_millionths(cluster: &Cluster, shape: &Shape, largest_card_mib: u32) -> u64 {
-    let shared = &cluster[shape.template].spec.cards;
-    if !shared.is_empty() {
-        return total_share(shared, largest_card_mib) as u64;
-    }
-    let whole = shape.requests.iter().filter(|(name, _)| is_gpu(name)).map(|(_, amount)| amount);
-    whole.fold(0, u64::saturating_add).saturating_mul(MILLION as u64)
-}
-
-pub(crate) fn has_gpus(node: &Node) -> bool {
-    !node.cards.is_empty() || node.allocatable.extended.iter().any(|(name, _)| is_gpu(name))
-}
-
-/// Whether a resource counts GPUs, whole or as the vendor slices them.
-pub(crate) fn is_gpu(resource: &str) -> bool {
-    let Some((vendor, name)) = resource.split_once('/') else { return resource == "gpu" };
-    ["gpu", "gpu.shared", "vgpu"].contains(&name)
-        || name.starts_with("mig-")
-        || (vendor == "gpu.intel.com" && ["i915", "xe"].contains(&name))
 }

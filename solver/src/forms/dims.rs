@@ -1,7 +1,8 @@
 //! The additive quantities that pods take from nodes.
 
 use super::Scope;
-use super::cards::{self, MILLION};
+use super::cards::MILLION;
+use crate::gpus::Gpus;
 use crate::model::{Amounts, Cluster, Node, PodId, Shape, ShapeId, Text};
 use crate::{Error, Rule};
 
@@ -135,10 +136,15 @@ impl Dim {
     #[inline]
     pub(crate) fn demand(&self, cluster: &Cluster, shape: &Shape, usage: Option<&Amounts>) -> i64 {
         match (self.measure, usage) {
-            (Measure::CardShare { largest_card_mib }, _) => cards::total_share(
-                &cards::requests_of(&cluster[shape.template].spec, &shape.requests),
-                largest_card_mib,
-            ),
+            (Measure::CardShare { largest_card_mib }, _) => {
+                let shares = &cluster[shape.template].spec.cards;
+                let taken = match shares.is_empty() {
+                    // Other vendors' GPUs and slices are never tracked as cards.
+                    true => shape.requests.get(Amounts::GPU).saturating_mul(Gpus::ONE),
+                    false => Gpus::taken(&shape.requests, shares, largest_card_mib),
+                };
+                taken.min(Amounts::MAX) as i64
+            }
             (Measure::Counted(_), _) => 0,
             _ if self.common == Some(SLOTS) => 1,
             (Measure::Threshold { .. }, Some(usage)) if self.of(usage) > 0 => self.of(usage),

@@ -19,8 +19,8 @@ pub(crate) use self::nodes::{Nodes, Price};
 pub(crate) use self::placed::{Placed, Worth, count_placed};
 pub(crate) use self::score::{Levels, Score};
 pub(crate) use self::unresolved::{Overloaded, Undrained};
-use crate::forms::cards::{self, MILLION};
-use crate::forms::dims::Measure;
+use crate::forms::cards::MILLION;
+use crate::gpus::Gpus;
 use crate::model::{Amounts, Cluster};
 use crate::options::{Maximize, Objective, Options};
 use crate::problem::{ClassId, Problem};
@@ -167,7 +167,7 @@ impl Goals {
     /// The price, with a trifle added that breaks ties against GPU nodes and against more nodes.
     pub(crate) fn reluctance(&self, cluster: &Cluster, node: usize) -> f64 {
         let price = self.price(node) as f64 + 1e-3;
-        if cards::has_gpus(&cluster.nodes[node]) { price * 1.001 } else { price }
+        if Gpus::offered(&cluster.nodes[node]) > 0 { price * 1.001 } else { price }
     }
 
     /// What the lots are worth, by tier.
@@ -190,13 +190,8 @@ fn values(cluster: &Cluster, problem: &Problem, maximize: &Maximize) -> Vec<u64>
     let shapes = problem.classes.iter().map(|class| &cluster[class.shape]);
     match maximize {
         Maximize::Gpu => {
-            let largest_card_mib = problem.dims.iter().find_map(|dim| match dim.measure {
-                Measure::CardShare { largest_card_mib } => Some(largest_card_mib),
-                _ => None,
-            });
-            shapes
-                .map(|shape| cards::gpu_millionths(cluster, shape, largest_card_mib.unwrap_or(u32::MAX)))
-                .collect()
+            let gpus = Gpus::of(cluster);
+            problem.classes.iter().map(|class| gpus.asked(class.shape)).collect()
         }
         Maximize::Resource(name) if &**name != Amounts::PODS => {
             shapes.map(|shape| shape.requests.get(name)).collect()

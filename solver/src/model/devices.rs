@@ -1,14 +1,16 @@
 //! Dynamic resource allocation (DRA): devices, their classes, and claims for them.
 
-use super::{NodeSelector, Text};
+use super::{NodeSelector, Taint, Text, Toleration};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Devices {
-    /// The devices of each pool's newest generation, in slice order.
+    /// The devices of each pool's newest generation, in the order in which the scheduler tries them.
     pub devices: Vec<Device>,
     pub classes: Vec<DeviceClass>,
     pub claims: Vec<DeviceClaim>,
+    /// What allocated claims leave of each amount that devices or their sharers draw on, in thousandths.
+    pub counters: Vec<u128>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -31,10 +33,52 @@ pub struct Device {
     pub pool_incomplete: bool,
     /// By name as written: one without a domain belongs to the driver's.
     pub attributes: Vec<(Text, Attribute)>,
-    /// Names and quantities, both as written.
-    pub capacity: Vec<(Text, Text)>,
-    /// It has a hard taint or consumes shared counters, so it is never allocated.
-    pub unusable: bool,
+    pub capacity: Vec<DeviceCapacity>,
+    /// Those that keep claims off, its own and those of DeviceTaintRules.
+    pub taints: Vec<Taint>,
+    /// Counters, each with what the device takes of it while it is in use.
+    pub consumes: Vec<(u32, u128)>,
+    /// Any number of claims may have it, while its capacities last.
+    pub shared: bool,
+}
+
+/// Amounts are in thousandths.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceCapacity {
+    /// As written, like the quantity.
+    pub name: Text,
+    pub quantity: Text,
+    pub amount: u128,
+    /// Set on a shared device.
+    pub shares: Option<Box<SharePolicy>>,
+}
+
+/// How a capacity is handed out.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SharePolicy {
+    pub counter: u32,
+    /// What a request takes that names no amount.
+    pub default: u128,
+    /// If there are any, a request is raised to the next of them.
+    pub values: Vec<u128>,
+    /// Otherwise it is raised to `least` and a whole number of steps. A step of zero allows any amount.
+    pub least: u128,
+    pub step: u128,
+    pub most: Option<u128>,
+}
+
+impl SharePolicy {
+    /// `None` if the policy allows nothing as large.
+    pub(crate) fn grant(&self, asked: Option<u128>) -> Option<u128> {
+        let Some(asked) = asked else { return Some(self.default) };
+        if !self.values.is_empty() {
+            return self.values.iter().copied().filter(|&value| value >= asked).min();
+        }
+        let above = asked.saturating_sub(self.least).checked_next_multiple_of(self.step.max(1))?;
+        self.least.checked_add(above).filter(|&granted| self.most.is_none_or(|most| granted <= most))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,6 +128,9 @@ pub struct DeviceClaim {
 pub struct DeviceRequirements {
     pub requests: Vec<DeviceRequest>,
     pub constraints: Vec<DeviceConstraint>,
+    /// The extended resource that this stands for. It is needed only on the nodes that list it in
+    /// [`Node::device_resources`](super::Node::device_resources); on the others a device plugin serves the pod.
+    pub for_resource: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -105,13 +152,17 @@ pub struct DeviceAlternative {
     /// `None` for `allocationMode: All`.
     pub count: Option<u32>,
     pub admin_access: bool,
+    pub tolerations: Vec<Toleration>,
+    /// Thousandths of capacities, by name: the least that the device has, or the share of a shared one.
+    pub capacity: Vec<(Text, u128)>,
 }
 
-/// `matchAttribute`: the devices of some requests agree on an attribute.
+/// The devices of some requests agree on an attribute, or all differ in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct DeviceConstraint {
     /// `request` or `request/subrequest`; empty for all.
     pub requests: Vec<Text>,
     pub attribute: Text,
+    pub distinct: bool,
 }

@@ -21,8 +21,8 @@ pub use amounts::Amounts;
 pub use cards::{Card, CardRequest, CardShare, CardUse};
 pub use cluster::{Cluster, DisruptionBudget, Quota, Warning};
 pub use devices::{
-    Attribute, Device, DeviceAlternative, DeviceClaim, DeviceClass, DeviceConstraint, DeviceId,
-    DeviceRequest, DeviceRequirements, Devices, PodDeviceClaim,
+    Attribute, Device, DeviceAlternative, DeviceCapacity, DeviceClaim, DeviceClass, DeviceConstraint,
+    DeviceId, DeviceRequest, DeviceRequirements, Devices, PodDeviceClaim, SharePolicy,
 };
 pub use gang::{Gang, Membership, Role, Topology};
 pub use ids::{NodeId, PodId, ShapeId, TemplateId};

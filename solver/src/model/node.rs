@@ -17,6 +17,8 @@ pub struct Node {
     pub occupied: Amounts,
     /// GPUs that are tracked one by one. Empty where they are only counted.
     pub cards: Vec<Card>,
+    /// The extended resources in `allocatable` that DRA devices provide.
+    pub device_resources: Vec<Text>,
     pub health: Health,
     /// Measured CPU and memory use of the whole node, on the scale of `allocatable`.
     pub usage: Option<Box<Amounts>>,

@@ -9,7 +9,7 @@ use super::rounds::Slice;
 use super::route::{Route, route_alone};
 use crate::dense::Shard;
 use crate::dense::fill::{self, Filled};
-use crate::forms::cards::is_gpu;
+use crate::gpus::Gpus;
 use crate::order::gangs::Squad;
 use crate::relax::Lot;
 use crate::state::State;
@@ -114,7 +114,9 @@ impl Packing<'_, '_> {
                 nodes.iter().map(|&node| self.scale.room(dim, free.get(node as usize, dim))).sum::<f32>()
             };
             // Whole devices can all be used.
-            shard.add_bin(|dim| room(dim) * if is_gpu(&problem.dims[dim].resource) { 1.0 } else { share });
+            shard.add_bin(|dim| {
+                room(dim) * if Gpus::are_counted_by(&problem.dims[dim].resource) { 1.0 } else { share }
+            });
         }
         let mut reaches = Interner::default();
         for party in parties {

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use crate::forms::cards::{self, CardRoom, MILLION};
+use crate::forms::cards::{CardRoom, MILLION};
 use crate::goals::Goals;
+use crate::gpus::Gpus;
 use crate::model::{CardRequest, CardShare};
 use crate::problem::{ClassId, Problem};
 use crate::state::Counters;
@@ -69,8 +70,8 @@ pub(super) fn dearness(counters: &Counters, goals: &Goals, class: ClassId, node:
     let asked = || problem.demand(class).iter().enumerate().filter(|&(_, &amount)| amount > 0);
     let copies = asked().map(|(dim, &amount)| counters.free.get(node, dim) as f32 / amount as f32);
     let per_pod = (goals.price(node) as f32 + 0.01) / copies.fold(f32::MAX, f32::min).max(1.0);
-    let strands_gpus = cards::has_gpus(&counters.cluster.nodes[node])
-        && !asked().any(|(dim, _)| cards::is_gpu(&problem.dims[dim].resource));
+    let strands_gpus = Gpus::offered(&counters.cluster.nodes[node]) > 0
+        && !asked().any(|(dim, _)| Gpus::are_counted_by(&problem.dims[dim].resource));
     0.2 * per_pod.ln() + if strands_gpus { 1.0 } else { 0.0 }
 }
 

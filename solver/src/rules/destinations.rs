@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::forms::Forms;
-use crate::forms::cards::is_gpu;
+use crate::gpus::Gpus;
 use crate::model::{Amounts, Cluster, Node, Operator, PodSpec, Selector, Shape, Text};
 use crate::tables::masks::MaskId;
 
@@ -103,5 +103,5 @@ fn uses_hardware(cluster: &Cluster, shape: &Shape) -> bool {
 
 fn has_accelerator(amounts: &Amounts) -> bool {
     let is_other = |name: &str| ACCELERATORS.iter().any(|part| name.to_ascii_lowercase().contains(part));
-    amounts.extended.iter().any(|(name, _)| is_gpu(name) || is_other(name))
+    amounts.extended.iter().any(|(name, _)| Gpus::are_counted_by(name) || is_other(name))
 }

@@ -23,7 +23,11 @@ pub(super) fn add_device(cluster: &mut Cluster, node: Option<usize>, model: &str
         id: DeviceId { driver: DRIVER.into(), pool: "pool".into(), name },
         node_name: node.map(|at| cluster.nodes[at].name.clone()),
         attributes: attributes.map(|(name, value)| (name.into(), value)).into(),
-        capacity: vec![("memory".into(), "80Gi".into())],
+        capacity: vec![DeviceCapacity {
+            name: "memory".into(),
+            quantity: "80Gi".into(),
+            ..Default::default()
+        }],
         ..Device::default()
     });
 }
@@ -39,10 +43,18 @@ pub(super) fn ask(count: Option<u32>, model: Option<&str>) -> DeviceAlternative 
 }
 
 pub(super) fn requirements(requests: Vec<Vec<DeviceAlternative>>, same_numa: bool) -> DeviceRequirements {
-    let numa = DeviceConstraint { requests: Vec::new(), attribute: format!("{DRIVER}/numa").into() };
+    let numa = DeviceConstraint {
+        requests: Vec::new(),
+        attribute: format!("{DRIVER}/numa").into(),
+        distinct: false,
+    };
     let request = |alternatives| DeviceRequest { name: "request".into(), alternatives };
     let constraints = Vec::from_iter(same_numa.then_some(numa));
-    DeviceRequirements { requests: requests.into_iter().map(request).collect(), constraints }
+    DeviceRequirements {
+        requests: requests.into_iter().map(request).collect(),
+        constraints,
+        for_resource: None,
+    }
 }
 
 pub(super) fn add_claim(cluster: &mut Cluster, requirements: DeviceRequirements) -> &mut DeviceClaim {

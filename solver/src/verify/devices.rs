@@ -34,14 +34,14 @@ impl<'a> Devices<'a> {
             && shared
                 .iter()
                 .all(|it| first_user(it.claim).is_some_and(|first| self.catalog.follows(it, first, node)))
-            && self.stock.meets(&self.catalog.demand(open.into_iter(), node))
+            && self.stock.meets(&self.catalog.demand(self.cluster, open.into_iter(), node))
     }
 
     pub(super) fn allocate(&mut self, pod: PodId, node: NodeId) {
         let Some(claims) = self.catalog.claims(self.cluster, pod) else { return };
         let open =
             claims.open.iter().filter(|it| it.claim.is_none_or(|claim| !self.users.contains_key(&claim)));
-        self.stock.take(&self.catalog.demand(open, node));
+        self.stock.take(&self.catalog.demand(self.cluster, open, node));
         for &claim in &claims.named {
             self.users.entry(claim).or_default().push(node);
         }

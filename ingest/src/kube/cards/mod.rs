@@ -207,8 +207,12 @@ fn registered_cards(register: Value, scheme: &Scheme, context: &mut Context) -> 
     let is_volcano = scheme.count == VOLCANO.count;
     let read = |entry: &str| {
         let (uuid, sizes, model, healthy) = match entry.trim().split(',').collect::<Vec<_>>()[..] {
-            [uuid, sharers, mib, model, healthy, ..] if is_volcano => (uuid, [sharers, mib, "100"], model, healthy),
-            [uuid, sharers, mib, cores, model, _, healthy, ..] => (uuid, [sharers, mib, cores], model, healthy),
+            [uuid, sharers, mib, model, healthy, ..] if is_volcano => {
+                (uuid, [sharers, mib, "100"], model, healthy)
+            }
+            [uuid, sharers, mib, cores, model, _, healthy, ..] => {
+                (uuid, [sharers, mib, cores], model, healthy)
+            }
             _ => return None,
         };
         let [sharers, mib, cores] = sizes.map(|size| size.parse().ok());

@@ -37,11 +37,17 @@ impl Scheme {
     fn request(&self, requests: &Quantities) -> Option<CardRequest> {
         let small = |name| requests.amount(name).map(|amount| u32::try_from(amount).unwrap_or(u32::MAX));
         let (memory, percent, cores) = (small(self.memory), small(self.percent), small(self.cores));
-        let count = small(self.count).or(memory.or(percent).or(cores).map(|_| 1)).filter(|&count| count > 0)?;
+        let count =
+            small(self.count).or(memory.or(percent).or(cores).map(|_| 1)).filter(|&count| count > 0)?;
         let by_memory = memory.filter(|&mib| mib > 0).map(CardShare::Mib);
         let by_percent = percent.filter(|&it| it > 0).map(|it| CardShare::Millionths(it.min(100) * 10_000));
-        let share = if self.count == HAMI.count { by_memory.or(by_percent) } else { by_percent.or(by_memory) };
-        Some(model!(CardRequest { count, share: share.unwrap_or_default(), cores: cores.unwrap_or(0).min(100) }))
+        let share =
+            if self.count == HAMI.count { by_memory.or(by_percent) } else { by_percent.or(by_memory) };
+        Some(model!(CardRequest {
+            count,
+            share: share.unwrap_or_default(),
+            cores: cores.unwrap_or(0).min(100)
+        }))
     }
 }
 
@@ -85,7 +91,8 @@ fn make_room(requests: &mut Vec<CardRequest>, init: CardRequest) {
         let (count, cores) = (request.count.max(init.count), request.cores.max(init.cores));
         Some(model!(CardRequest { count, share, cores }))
     };
-    let whole = |request: &CardRequest| if request.share == CardShare::WHOLE { request.count.into() } else { 0 };
+    let whole =
+        |request: &CardRequest| if request.share == CardShare::WHOLE { request.count.into() } else { 0 };
     if requests.iter().map(whole).sum::<u64>() >= init.count.into() {
         return;
     }

@@ -12,15 +12,18 @@ pub(super) use owner::{OWNERS, controller};
 pub(crate) use rules::{ClaimSource, LabelKeys, Rules, Volume};
 pub(crate) use size::{Quantities, Resources, Size};
 
-use super::{Context, PodEntry, Stage, storage};
+use super::{Context, PodEntry, Stage, features, storage};
 use crate::json::{Keep, Value, keep};
 
-const CONTAINER: Keep = keep! { name, image, resources, restartPolicy, ports: rules::PORTS };
+const CONTAINER: Keep = keep! {
+    name, image, resources, restartPolicy, ports: rules::PORTS,
+    restartPolicyRules: features::RESTART_RULES, volumeMounts: features::MOUNTS,
+};
 
 /// All that the three parts keep of a spec, for objects that hold a template.
 pub(super) const SPEC: Keep = keep! {
     containers: CONTAINER, initContainers: CONTAINER, overhead, resources, nodeName,
-    nodeSelector, affinity, tolerations, topologySpreadConstraints, hostNetwork, volumes: storage::POD_VOLUMES,
+    nodeSelector, affinity, tolerations, topologySpreadConstraints, hostNetwork, hostUsers, volumes: storage::POD_VOLUMES,
     priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds,
     schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
 };

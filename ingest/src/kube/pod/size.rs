@@ -217,7 +217,8 @@ impl Resources {
         let counted = total.iter().filter(|(name, _)| !cards::is_setting(name));
         let mut requests: Amounts =
             counted.map(|(name, millis)| (name, quantity::amount(name, millis))).collect();
-        let Shares { requests: cards, passing, counter } = Shares::of(self.containers.iter().map(|it| (&it.requests, it.phase == Phase::Init)));
+        let Shares { requests: cards, passing, counter } =
+            Shares::of(self.containers.iter().map(|it| (&it.requests, it.phase == Phase::Init)));
         let uses = cards.iter().map(|request| u64::from(request.count)).sum();
         requests.set(counter, requests.get(counter).max(uses));
         let limits = self.containers.iter().map(|container| &container.limits).chain([&self.pod_limits]);

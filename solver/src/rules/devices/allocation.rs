@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::catalog::Open;
+use super::draws::Draws;
 use super::inventory::{Inventory, Looks};
 use crate::model::{Attribute, NodeId};
 use crate::rules::stock::{Demand, MOST_WORLDS};
@@ -22,15 +23,25 @@ pub(super) struct Ask {
     /// `None` for all.
     pub(super) count: Option<u32>,
     pub(super) admin_access: bool,
-    /// The claim's constraints that apply: each one's position, and its attribute's.
-    pub(super) constraints: Vec<(usize, usize)>,
+    /// The claim's constraints that apply.
+    pub(super) constraints: Vec<Constraint>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Constraint {
+    /// Its position in the claim, and its attribute's in the inventory.
+    pub(super) position: usize,
+    pub(super) attribute: usize,
+    pub(super) distinct: bool,
 }
 
 pub(crate) struct Allocation<'a> {
     inventory: &'a Inventory,
     /// With the position of their claim.
     requests: Vec<(usize, &'a Request)>,
+    /// Places in the stock: kinds of device, then the counters that they draw on, in order.
     kinds: Vec<u32>,
+    devices: usize,
     has_incomplete_pool: bool,
 }
 
@@ -41,13 +52,22 @@ impl<'a> Allocation<'a> {
         let matters = |&kind: &u32| {
             asks.clone().any(|ask| inventory.looks_of(kind).accepted[ask.filter] != Some(false))
         };
+        let mut kinds: Vec<u32> = here.clone().filter(matters).collect();
+        let draws = kinds.iter().filter_map(|&kind| inventory.kinds[kind as usize].draws.as_deref());
+        let mut counters: Vec<u32> =
+            draws.flat_map(|it| it.each.iter().flatten().chain(&it.once)).map(|it| it.0).collect();
+        counters.sort_unstable();
+        counters.dedup();
+        let devices = kinds.len();
+        kinds.append(&mut counters);
         let numbered = claims.iter().enumerate();
         Self {
             inventory,
             requests: numbered
                 .flat_map(|(at, claim)| claim.requests.iter().map(move |it| (at, it)))
                 .collect(),
-            kinds: here.clone().filter(matters).collect(),
+            kinds,
+            devices,
             has_incomplete_pool: here.into_iter().any(|kind| inventory.looks_of(kind).pool_incomplete),
         }
     }
@@ -60,12 +80,25 @@ impl<'a> Allocation<'a> {
         self.inventory.kinds[self.kinds[at] as usize].total
     }
 
+    fn draws(&self, at: usize) -> Option<&'a Draws> {
+        self.inventory.kinds[self.kinds[at] as usize].draws.as_deref()
+    }
+
+    /// The positions and amounts of the counters that one more user of the device takes.
+    fn drawn(&self, draws: &'a Draws, ask: &Ask, is_first: bool) -> impl Iterator<Item = (usize, u32)> {
+        let counters = &self.kinds[self.devices..];
+        let taken = draws.each[ask.filter].iter().chain(draws.once.iter().filter(move |_| is_first));
+        taken.map(move |&(counter, amount)| {
+            (self.devices + counters.partition_point(|&it| it < counter), amount)
+        })
+    }
+
     /// Stops once `most` outcomes are found.
     fn search(&'a self, free: &[u32], most: usize) -> Search<'a> {
         let mut search = Search {
             demand: self,
             free: free.to_vec(),
-            unclaimed: (0..free.len()).map(|at| self.total(at)).collect(),
+            unclaimed: (0..self.devices).map(|at| self.total(at)).collect(),
             agreed: Vec::new(),
             outcomes: BTreeSet::new(),
             most,
@@ -98,7 +131,7 @@ struct Search<'a> {
     free: Vec<u32>,
     /// Devices that this pod has not taken, free or not: what admin access can have.
     unclaimed: Vec<u32>,
-    /// The value that a claim's constraint has settled on.
+    /// The values that the devices under a claim's constraint have.
     agreed: Vec<((usize, usize), &'a Attribute)>,
     outcomes: BTreeSet<Vec<u32>>,
     most: usize,
@@ -133,7 +166,7 @@ impl<'a> Search<'a> {
         let held = if request > 0 && demand.requests[request - 1].0 == claim { held } else { 0 };
         alternatives.iter().any(|ask| {
             let judged = |verdict| {
-                (0..demand.kinds.len()).filter(move |&at| demand.looks(at).accepted[ask.filter] == verdict)
+                (0..demand.devices).filter(move |&at| demand.looks(at).accepted[ask.filter] == verdict)
             };
             self.failed |= match ask.count {
                 Some(_) => judged(None).any(|at| self.available(ask, at) > 0),
@@ -156,7 +189,7 @@ impl<'a> Search<'a> {
             return self.serve(turn.request + 1, turn.held);
         }
         let mut left: u32 = turn.accepted[first..].iter().map(|&at| self.available(turn.ask, at)).sum();
-        let mut found = false;
+        let (mut found, mut has_first_fit) = (false, false);
         for (next, &at) in turn.accepted.iter().enumerate().skip(first) {
             if left < missing || self.is_over() {
                 break;
@@ -164,37 +197,66 @@ impl<'a> Search<'a> {
             let available = self.available(turn.ask, at);
             left -= available;
             let agreed = self.agreed.len();
-            if available > 0 && self.agree(turn, at) {
-                for count in (1..=available.min(missing)).rev() {
-                    let taken = if turn.ask.admin_access { 0 } else { count };
-                    (self.free[at], self.unclaimed[at]) = (self.free[at] - taken, self.unclaimed[at] - count);
-                    found |= self.deal(turn, next + 1, missing - count);
-                    (self.free[at], self.unclaimed[at]) = (self.free[at] + taken, self.unclaimed[at] + count);
+            match self.demand.draws(at).filter(|_| !turn.ask.admin_access) {
+                _ if available == 0 => {}
+                // Schedulers that have such devices try them in a fixed order.
+                Some(draws) => {
+                    has_first_fit = has_first_fit
+                        || (self.agree(turn, at) && self.deal_drawing(turn, next, draws, missing));
                 }
+                None if self.agree(turn, at) => {
+                    let is_lone = turn.ask.constraints.iter().any(|constraint| constraint.distinct);
+                    for count in (1..=available.min(if is_lone { 1 } else { missing })).rev() {
+                        let taken = if turn.ask.admin_access { 0 } else { count };
+                        (self.free[at], self.unclaimed[at]) =
+                            (self.free[at] - taken, self.unclaimed[at] - count);
+                        found |= self.deal(turn, next + 1, missing - count);
+                        (self.free[at], self.unclaimed[at]) =
+                            (self.free[at] + taken, self.unclaimed[at] + count);
+                    }
+                }
+                None => {}
             }
             self.agreed.truncate(agreed);
         }
+        found || has_first_fit
+    }
+
+    /// Takes the accepted device at `next`, with what it draws, and deals the rest.
+    fn deal_drawing(&mut self, turn: &Turn<'a>, next: usize, draws: &'a Draws, missing: u32) -> bool {
+        let (at, before) = (turn.accepted[next], self.free.clone());
+        for (counter, amount) in self.demand.drawn(draws, turn.ask, before[at] > 0) {
+            self.free[counter] = self.free[counter].saturating_sub(amount);
+        }
+        self.free[at] = 0;
+        let found = self.deal(turn, next + 1, missing - 1);
+        self.free = before;
         found
     }
 
     fn available(&self, ask: &Ask, at: usize) -> u32 {
-        match (self.demand.looks(at).usable, ask.admin_access) {
-            (false, _) => 0,
-            (true, true) => self.unclaimed[at],
-            (true, false) => self.unclaimed[at].min(self.free[at]),
+        match self.demand.draws(at) {
+            _ if self.demand.looks(at).refusing.contains(&ask.filter) => 0,
+            _ if ask.admin_access => self.unclaimed[at],
+            None => self.unclaimed[at].min(self.free[at]),
+            Some(draws) => {
+                let is_unused = self.free[at] > 0;
+                let mut drawn = self.demand.drawn(draws, ask, is_unused);
+                ((is_unused || draws.shared) && drawn.all(|(counter, amount)| amount <= self.free[counter]))
+                    .into()
+            }
         }
     }
 
-    /// Whether the kind meets the constraints, which it settles if it is their first.
+    /// Whether the kind meets the constraints, under which it is noted.
     fn agree(&mut self, turn: &Turn, at: usize) -> bool {
         let (claim, _) = self.demand.requests[turn.request];
-        turn.ask.constraints.iter().all(|&(constraint, attribute)| {
+        turn.ask.constraints.iter().all(|&Constraint { position, attribute, distinct }| {
             let Some(value) = &self.demand.looks(at).values[attribute] else { return false };
-            let settled = self.agreed.iter().find(|it| it.0 == (claim, constraint)).map(|it| it.1);
-            if settled.is_none() {
-                self.agreed.push(((claim, constraint), value));
-            }
-            settled.is_none_or(|settled| settled == value)
+            let mut earlier = self.agreed.iter().filter(|it| it.0 == (claim, position));
+            let holds = earlier.all(|it| (it.1 != value) == distinct);
+            self.agreed.push(((claim, position), value));
+            holds
         })
     }
 }

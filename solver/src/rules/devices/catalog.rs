@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::allocation::{Allocation, Ask, MOST_DEVICES, Request};
+use super::allocation::{Allocation, Ask, Constraint, MOST_DEVICES, Request};
 use super::inventory::Inventory;
 use crate::model::{
     Cluster, DeviceClaim, DeviceRequirements, Effect, NodeId, PodDeviceClaim, PodId, PodSpec, Template,
@@ -19,6 +19,7 @@ pub(crate) struct Open {
     /// A position in the cluster's claims; `None` for a claim that is made for the pod.
     pub(crate) claim: Option<usize>,
     pub(super) requests: Vec<Request>,
+    pub(super) for_resource: Option<Text>,
 }
 
 impl Open {
@@ -103,7 +104,8 @@ impl Catalog {
                 return Ok(());
             }
         }
-        let mut open = Open { claim: existing.map(|it| it.0), requests: Vec::new() };
+        let for_resource = requirements.for_resource.clone();
+        let mut open = Open { claim: existing.map(|it| it.0), requests: Vec::new(), for_resource };
         for request in &requirements.requests {
             let mut asks = Vec::new();
             for alternative in &request.alternatives {
@@ -123,8 +125,9 @@ impl Catalog {
                     it.requests.is_empty()
                         || it.requests.iter().any(|name| *name == request.name || is_full_name(name))
                 });
-                let constraints = constraints.filter_map(|(at, it)| {
-                    Some((at, self.inventory.attributes.get_index_of(&*it.attribute)?))
+                let constraints = constraints.filter_map(|(position, it)| {
+                    let attribute = self.inventory.attributes.get_index_of(&*it.attribute)?;
+                    Some(Constraint { position, attribute, distinct: it.distinct })
                 });
                 let (count, admin_access) = (alternative.count, alternative.admin_access);
                 asks.push(Ask { filter, count, admin_access, constraints: constraints.collect() });
@@ -184,8 +187,16 @@ impl Catalog {
         sites.kinds_at(first).filter(wanted).all(|kind| sites.reaches(node, kind))
     }
 
-    pub(crate) fn demand<'s>(&'s self, open: impl Iterator<Item = &'s Open>, node: NodeId) -> Allocation<'s> {
-        Allocation::new(&self.inventory, open.collect(), node)
+    pub(crate) fn demand<'s>(
+        &'s self,
+        cluster: &Cluster,
+        open: impl Iterator<Item = &'s Open>,
+        node: NodeId,
+    ) -> Allocation<'s> {
+        let applies = |open: &&Open| {
+            open.for_resource.as_ref().is_none_or(|it| cluster[node].device_resources.contains(it))
+        };
+        Allocation::new(&self.inventory, open.filter(applies).collect(), node)
     }
 }
 

@@ -168,7 +168,7 @@ fn value_of(device: &Device, root: &Context) -> Value {
         Attribute::String(text) => (&**name, Value::from(&**text)),
         Attribute::Version(text) => (&**name, parse("semver", text)),
     });
-    let capacity = device.capacity.iter().map(|(name, amount)| (&**name, parse("quantity", amount)));
+    let capacity = device.capacity.iter().map(|it| (&*it.name, parse("quantity", &it.quantity)));
     Value::from(HashMap::from([
         ("driver", Value::from(&*device.id.driver)),
         ("attributes", by_domain(attributes.collect())),

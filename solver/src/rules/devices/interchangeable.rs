@@ -40,24 +40,28 @@ impl Pools {
             (0..inventory.looks.len()).map(|at| Some(pools.root(wanting(at).next()?))).collect();
         let mut kind_at = FxHashMap::default();
         for (kind, at) in inventory.kinds.iter().zip(0..) {
+            let (looks, node) = (&inventory.looks[kind.looks], inventory.sites.only_node(at));
             let Some(pool) = pool_of[kind.looks] else { continue };
-            let node = inventory.sites.only_node(at);
-            let is_alone = node.is_some_and(|node| kind_at.insert((pool, node.index()), kind).is_none());
-            is_plain[pool] &= is_alone && !inventory.looks[kind.looks].accepted.contains(&None);
+            is_plain[pool] &= !looks.accepted.contains(&None);
+            if !(0..filters).any(|filter| looks.serves(filter)) {
+                continue;
+            }
+            let is_alone = kind.draws.is_none()
+                && node.is_some_and(|node| kind_at.insert((pool, node.index()), kind).is_none());
+            is_plain[pool] &= is_alone;
             (has_choice, is_local) = (has_choice || !is_alone, is_local && node.is_some());
         }
 
         let mut dims = FxHashMap::default();
         let counted = (0..filters).map(|filter| {
             let pool = Some(pools.root(filter)).filter(|&pool| is_plain[pool])?;
-            let usable = |node| kind_at.get(&(pool, node)).filter(|kind| inventory.looks[kind.looks].usable);
+            let usable = |node| kind_at.get(&(pool, node));
             let dim = *dims.entry(pool).or_insert_with(|| {
                 let free = (0..nodes).map(|node| usable(node).map_or(0, |kind| kind.free.into()));
                 forms.dimension(Rule::Devices, "devices", free.collect())
             });
-            let accepts = |&node: &usize| {
-                usable(node).is_some_and(|kind| inventory.looks[kind.looks].accepted[filter] == Some(true))
-            };
+            let accepts =
+                |&node: &usize| usable(node).is_some_and(|kind| inventory.looks[kind.looks].serves(filter));
             Some((dim, forms.masks.add(NodeSet::of(nodes, (0..nodes).filter(accepts)))))
         });
         let order = match (has_choice, is_local) {
@@ -94,5 +98,6 @@ fn is_a_number(open: &Open) -> bool {
         }
         _ => None,
     };
-    open.requests.iter().map(count).sum::<Option<u64>>().is_some_and(|sum| sum <= MOST_DEVICES.into())
+    open.for_resource.is_none()
+        && open.requests.iter().map(count).sum::<Option<u64>>().is_some_and(|sum| sum <= MOST_DEVICES.into())
 }

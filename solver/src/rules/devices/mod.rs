@@ -3,6 +3,7 @@
 mod allocation;
 mod catalog;
 mod cel;
+mod draws;
 mod interchangeable;
 mod inventory;
 
@@ -13,11 +14,13 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::catalog::Catalog;
 use self::catalog::Open;
 use self::interchangeable::Pools;
+use self::inventory::Inventory;
 use super::counts::Settled;
+use super::reach::NodeFinder;
 use super::stock::{Receipt, Stock};
 use crate::Rule;
 use crate::forms::{Check, Forms, Order};
-use crate::model::{Cluster, NodeId, PodId, Text};
+use crate::model::{Amounts, Cluster, DeviceRequirements, NodeId, PodId, Text};
 use crate::tables::kernel::Columns;
 
 pub(super) fn compile(forms: &mut Forms) {
@@ -56,6 +59,22 @@ pub(super) fn compile(forms: &mut Forms) {
     forms.ask(Box::new(Choices { catalog, pools, order, settled, stock, receipts }), asked);
 }
 
+/// By node, how many claims like this one its devices could serve if all were free, a device for each.
+pub fn device_counts(cluster: &Cluster, claim: &DeviceRequirements) -> Result<Vec<u64>, crate::Error> {
+    cluster.validate_tables()?;
+    let inventory = Inventory::new(cluster, &[claim], &mut NodeFinder::new(cluster));
+    let count = |node: usize| {
+        let kinds = inventory.sites.kinds_at(NodeId::new(node));
+        let accepted = kinds.filter(|&kind| inventory.looks_of(kind).accepted.contains(&Some(true)));
+        let each = accepted.map(|kind| &inventory.kinds[kind as usize]).map(|kind| match &kind.draws {
+            Some(draws) if draws.shared => cluster.nodes[node].allocatable.get(Amounts::PODS),
+            _ => kind.total.into(),
+        });
+        each.fold(0, u64::saturating_add)
+    };
+    Ok((0..cluster.nodes.len()).map(count).collect())
+}
+
 /// Claims that are shared, or that have a real choice of devices. Running pods are not counted: their
 /// claims keep their devices.
 #[derive(Clone)]
@@ -79,7 +98,7 @@ impl Check for Choices {
             .all(|&claim| Catalog::admits(cluster, claim, pod, node, settled.users(claim)))
             && (claims.open.iter())
                 .all(|open| settled.node(open.claim).is_none_or(|first| catalog.follows(open, first, node)))
-            && stock.meets(&catalog.demand(open, node));
+            && stock.meets(&catalog.demand(cluster, open, node));
         (!served).then_some(Rule::Devices)
     }
 
@@ -91,7 +110,7 @@ impl Check for Choices {
         if arrives {
             let open =
                 claims.open.iter().filter(|open| settled.node(open.claim).is_none() && !pools.serve(open));
-            receipts.insert(pod, stock.take(&catalog.demand(open, node)));
+            receipts.insert(pod, stock.take(&catalog.demand(cluster, open, node)));
         } else if let Some(receipt) = receipts.remove(&pod) {
             stock.give_back(receipt);
         }
