@@ -10,8 +10,6 @@ use crate::problem::{ClassId, Problem};
 use crate::state::Counters;
 use crate::tables::kernel::Term;
 
-/// How much a fuller node is preferred, beside one whose free space leans the pod's way.
-const TIGHTNESS: f32 = 0.3;
 /// What leaving a whole card's worth free beside a pod weighs.
 const CARD_SLACK: f32 = 2.0;
 
@@ -22,6 +20,8 @@ pub(super) type Terms = SmallVec<[Term; 6]>;
 pub(super) struct Fit {
     /// Each dimension that counts, with its unit and its part in the direction of all demand.
     dims: SmallVec<[(usize, f32, f32); 6]>,
+    /// How much a fuller node is preferred, beside one whose free space leans the pod's way.
+    pub(super) tightness: f32,
 }
 
 impl Fit {
@@ -38,7 +38,7 @@ impl Fit {
                 .fold((0.0, 0.0), |(count, sum), it| (count + 1.0, sum + it as f32));
             (dim, tightness(dim).powi(2) * count / f32::max(sum, 1.0), tightness(dim).powi(3) / length)
         });
-        Self { dims: dims.collect() }
+        Self { dims: dims.collect(), tightness: 0.0 }
     }
 
     /// A linear measure of free amounts: low if they lean off the common direction the way the pod does, and if they are small.
@@ -52,7 +52,7 @@ impl Fit {
         let length = length.sqrt();
         let term = |&(dim, unit, mix): &(usize, f32, f32)| {
             let lean = (amount(dim) * unit - along * mix) / length;
-            Term { dim, weight: unit * (TIGHTNESS * mix - lean) }
+            Term { dim, weight: unit * (self.tightness * mix - lean) }
         };
         self.dims.iter().map(term).collect()
     }

@@ -20,6 +20,8 @@ use crate::tables::node_set::{NodeSet, Word};
 
 /// A search ends with the block in which it has seen this many nodes, so it does not grow with the cluster.
 const CANDIDATES: usize = 32;
+/// Construction has chosen its nodes and gains nothing by filling one first, but later steps do.
+const TIGHTNESS: f32 = 0.3;
 /// Up to this many nodes of a block are looked at one by one, and more by the kernel.
 const FEW_LANES: u32 = 3;
 
@@ -102,11 +104,10 @@ impl<'a> Placer<'a> {
             1.0 - free
                 / (0..problem.nodes).map(|node| problem.capacity.get(node, dim) as f64).sum::<f64>().max(1.0)
         };
-        Self::new(
-            counters,
-            goals,
-            &counters.total_free().into_iter().enumerate().map(share).collect::<Vec<_>>(),
-        )
+        let pressure: Vec<f64> = counters.total_free().into_iter().enumerate().map(share).collect();
+        let mut placer = Self::new(counters, goals, &pressure);
+        placer.fit.tightness = TIGHTNESS;
+        placer
     }
 
     /// Returns the node, if it found one.

@@ -192,11 +192,12 @@ impl Problem {
         self.demand(class).iter().zip(room).map(|(&amount, room)| amount as f64 / room.max(1.0)).sum()
     }
 
-    /// Whether the class has no veto, and some node in reach had room for it before any pod was placed.
+    /// Whether the class has no veto, and some node in reach had room for it at the start, or could by moves.
     pub(crate) fn is_hopeful(&self, class: ClassId) -> bool {
-        let needs = self.needs(class);
+        let needs = self.amounts_needed(class);
         let has_room = |word: &Word| {
-            word.bits & self.free_at_start.fitting(self.level, word.block as usize, &needs) != 0
+            let room = if self.moves_pods { &self.capacity } else { &self.free_at_start };
+            word.bits & room.fitting(self.level, word.block as usize, &needs) != 0
         };
         self.profile(class).veto.is_none() && self.words(self.classes[class].reach).iter().any(has_room)
     }

@@ -68,7 +68,7 @@ pub fn rebalance(cluster: &Cluster, options: &Options, wanted: &Rebalance) -> Re
             break;
         }
         let further = further.steps.into_iter().map(|(pod, to)| (survivors[pod.index()], to));
-        let (before, joined) = (best.score.clone(), last_of_each(best.steps.iter().copied().chain(further)));
+        let (before, joined) = (best.score.clone(), best.followed_by(&context, further));
         best = best.or(sequence::realise(&context, joined), most_moves);
         if best.score == before {
             break;
@@ -145,7 +145,13 @@ fn improve<'a>(
     if matches!(context.wanted.goal, Goal::Consolidate | Goal::MakeRoom) {
         let work = work * (REFINE_SHARE * pods).min(REFINE_PODS);
         let refined = |seed| {
-            refine::refine(context, best.clone(), most_moves, options.seed ^ seed, clock.with_work(work))
+            refine::refine(
+                context,
+                best.clone(),
+                most_moves,
+                options.seed.wrapping_mul(2) ^ seed,
+                clock.with_work(work),
+            )
         };
         let (one, other) = rayon::join(|| refined(0), || refined(1));
         best = one.or(other, most_moves);

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
+use super::RebalanceContext;
 use super::sequence::{self, Realised};
-use super::{RebalanceContext, last_of_each};
 use crate::budget::Budget;
 use crate::moves::extract::Changes;
 use crate::moves::region::{self, Judge, Terms};
@@ -22,8 +22,7 @@ impl<'a> Judge<'a> for Sequencer<'a> {
     }
 
     fn consider(&mut self, changes: Changes) -> Option<Ordering> {
-        let found =
-            sequence::realise(self.context, last_of_each(self.best.steps.iter().copied().chain(changes)));
+        let found = sequence::realise(self.context, self.best.followed_by(self.context, changes.into_iter()));
         let change = Some(found.score.cmp(&self.best.score))
             .filter(|change| change.is_le() && found.is_allowed(self.most_moves))?;
         self.best = found;

@@ -25,6 +25,16 @@ impl Realised<'_> {
         if other.is_allowed(most_moves) && other.score < self.score { other } else { self }
     }
 
+    /// Its steps, and then others that override them. Pending pods that it leaves out stay out.
+    pub(super) fn followed_by(
+        &self,
+        context: &RebalanceContext,
+        more: impl DoubleEndedIterator<Item = (PodId, Option<usize>)>,
+    ) -> Destinations {
+        let unreserved = context.reserved.iter().map(|&(pod, _)| (pod, None));
+        super::last_of_each(unreserved.chain(self.steps.iter().copied()).chain(more))
+    }
+
     pub(super) fn is_allowed(&self, most_moves: usize) -> bool {
         let state = &self.state;
         let spec = |step: &(PodId, _)| &state.cluster.template_of(step.0).spec;

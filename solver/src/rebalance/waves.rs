@@ -73,7 +73,9 @@ fn schedule<'a>(
             state.counters.count_presence(pod, from, 1);
             to.as_ref().inspect(|(to, held)| state.counters.count(pod, *to, held, -1));
             state.remove(pod);
-            to.map(|(to, held)| state.place_on_cards(pod, to, held));
+            if let Some((to, held)) = to {
+                state.place_on_cards(pod, to, held);
+            }
         }
     }
     if context.wanted.goal == Goal::MakeRoom {

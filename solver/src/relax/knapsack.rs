@@ -56,9 +56,9 @@ impl Knapsack {
                 let size = family.blends.of(problem.dims.len(), |dim| problem.demand(lot.class)[dim] as f64);
                 for set in bits(families.within(lot.reach)) {
                     for (&row, &amount) in row_of[set * room.width..].iter().zip(&size) {
-                        rows.get_mut(row as usize)
-                            .filter(|_| amount > 0.0)
-                            .map(|row| row.takes.push((at, amount)));
+                        if let Some(row) = rows.get_mut(row as usize).filter(|_| amount > 0.0) {
+                            row.takes.push((at, amount));
+                        }
                     }
                 }
             }

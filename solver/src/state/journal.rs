@@ -74,7 +74,9 @@ impl State<'_> {
             match self.journal.entries.pop() {
                 Some(Entry::Placed(pod, turn)) => {
                     self.count_out(pod);
-                    self.turns.get_mut(pod.index()).map(|current| *current = turn);
+                    if let Some(current) = self.turns.get_mut(pod.index()) {
+                        *current = turn;
+                    }
                 }
                 Some(Entry::Removed(pod, node, held)) => self.count_in(pod, node as usize, held),
                 Some(Entry::Reordered(turns)) => self.turns = turns,

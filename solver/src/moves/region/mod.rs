@@ -4,6 +4,7 @@
 //! zones and only prices moves, so it ends a little short of the best. This sees every law and
 //! holds a cap on moves exactly, at several times the work for each step.
 
+mod needs;
 mod pieces;
 mod search;
 mod targets;
@@ -26,7 +27,7 @@ use crate::placer::Placer;
 use crate::state::State;
 
 /// The work of a first try at a target, for each pod of the region. Every failure adds as much.
-const TRY_WORK: u64 = 1_500;
+const TRY_WORK: u64 = 4_000;
 /// The work of cutting a region and of judging what it proposes, for each pod and node of the cluster.
 const PASS_WORK: u64 = 300;
 /// A region that is not the whole cluster is left after so many tries.
@@ -93,8 +94,9 @@ pub(super) struct Closely;
 impl Neighbourhood for Closely {
     fn share(&self, search: &Search) -> f64 {
         let trades = search.context.goals.objective != Objective::Spread && search.gap() > 0;
+        let pods = search.context.problem.pending().len() as f64;
         let part = (MOST_BINS as f64 / search.context.problem.nodes as f64).min(1.0);
-        if trades || !search.proof.places_most { 6.0 * part * part } else { 0.0 }
+        if trades || !search.proof.places_most { 20.0 * (pods / 100.0).min(1.0) * part * part } else { 0.0 }
     }
 
     fn run(&self, search: &mut Search, budget: &mut Budget) {

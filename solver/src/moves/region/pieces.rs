@@ -13,6 +13,8 @@ use crate::state::{State, Tallies};
 pub(super) const MOST_BINS: usize = 64;
 /// The bin of a pod that waits, and the home of one that has none in the region.
 pub(super) const NOWHERE: usize = MOST_BINS;
+/// Dimensions are padded to a multiple of this, so that they are weighed together.
+pub(super) const LANES: usize = 4;
 const MOST_WAITING: usize = 64;
 
 pub(super) type Bins = u64;
@@ -48,8 +50,8 @@ impl Piece {
 }
 
 pub(super) struct Region<'a> {
-    problem: &'a Problem,
-    tallies: Tallies,
+    pub(super) problem: &'a Problem,
+    pub(super) tallies: Tallies,
     pub(super) nodes: Vec<usize>,
     pub(super) dims: usize,
     pub(super) pieces: Vec<Piece>,
@@ -110,20 +112,25 @@ impl<'a> Region<'a> {
             }
         };
         let pieces: Vec<Piece> = pods.iter().map(piece).collect();
-        let dims = problem.dims.len();
+        let is_taken = |&dim: &usize| pieces.iter().any(|piece| problem.demand(piece.class)[dim] > 0);
+        let mut counted: Vec<Option<usize>> = (0..problem.dims.len()).filter(is_taken).map(Some).collect();
+        counted.resize(counted.len().max(1).next_multiple_of(LANES), None);
+        let dims = counted.len();
         let size = |piece: &Piece| {
-            problem.demand(piece.class).iter().enumerate().map(|(dim, &it)| scale.size(dim, it))
+            let demand = problem.demand(piece.class);
+            counted.iter().map(move |dim| dim.map_or(0.0, |dim| scale.size(dim, demand[dim])))
         };
         let sizes: Vec<f32> = pieces.iter().flat_map(size).collect();
         let mut members = vec![Vec::new(); NOWHERE + 1];
         pieces.iter().enumerate().for_each(|(at, piece)| members[piece.bin].push(at));
         let (mut rooms, mut slack) = (Vec::new(), Vec::new());
         for (&node, members) in nodes.iter().zip(&members) {
-            for dim in 0..dims {
-                let amounts = members.iter().map(|&at| problem.demand(pieces[at].class)[dim]);
-                let room =
-                    scale.room(dim, amounts.fold(state.counters.free.get(node, dim), i64::saturating_add));
-                let load: f32 = members.iter().map(|&at| sizes[at * dims + dim]).sum();
+            for (lane, dim) in counted.iter().enumerate() {
+                let room = dim.map_or(0.0, |dim| {
+                    let amounts = members.iter().map(|&at| problem.demand(pieces[at].class)[dim]);
+                    scale.room(dim, amounts.fold(state.counters.free.get(node, dim), i64::saturating_add))
+                });
+                let load: f32 = members.iter().map(|&at| sizes[at * dims + lane]).sum();
                 rooms.push(room.max(load));
                 slack.push((room - load).max(0.0));
             }

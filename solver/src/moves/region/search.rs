@@ -3,19 +3,21 @@
 use fastrand::Rng;
 use smallvec::{SmallVec, smallvec};
 
-use super::pieces::{Bins, NOWHERE, Piece, Region, bins_in};
+use super::pieces::{Bins, LANES, NOWHERE, Piece, Region, bins_in};
 use super::targets::Target;
 use crate::budget::Budget;
 
 /// Prices are in typical bins of overload: of any move, and at first of one beyond the cap.
 const MOVE_PRICE: f32 = 0.01;
-const EXCESS_MOVE_PRICE: f32 = 0.1;
-const WEIGHT_GROWTH: f32 = 1.4;
+const EXCESS_MOVE_PRICE: f32 = 0.2;
+const WEIGHT_GROWTH: f32 = 2.0;
+const EXCESS_GROWTH: f32 = 1.4;
 /// After this many raises for each open bin, the logarithms of all weights shrink to this share.
 const RAISES_PER_BIN: usize = 6;
 const WEIGHT_KEPT: f32 = 0.6;
 /// A step tries at most this many pieces.
 const TRIES: usize = 5;
+const MANY_BINS: u32 = 16;
 
 /// Pieces, each with its next bin.
 type Steps = SmallVec<[(usize, usize); 2]>;
@@ -68,9 +70,7 @@ pub(super) fn meet(
     while budget.spend(std::mem::take(&mut search.work)) && budget.left() > stop {
         let Some(trouble) = search.trouble() else {
             let Some(stuck) = search.deadlocked() else { return true };
-            let bin = search.region.pieces[stuck].bin;
-            search.barred[stuck] = 1 << bin;
-            if !search.insert(stuck) {
+            if !search.divert(stuck) {
                 return false;
             }
             continue;
@@ -125,6 +125,29 @@ impl Search<'_, '_> {
         self.region.pieces[at].reach & self.target.open & !self.barred[at]
     }
 
+    /// Whether it is away from a home that it could return to.
+    fn is_exile(&self, at: usize) -> bool {
+        let piece = &self.region.pieces[at];
+        piece.moves_to(piece.bin) > 0 && self.reach(at) >> piece.home & 1 == 1
+    }
+
+    /// Gives a piece whose move is deadlocked another bin: that of its like, or any.
+    fn divert(&mut self, at: usize) -> bool {
+        let piece = self.region.pieces[at];
+        let is_alike = |&other: &usize| {
+            let theirs = &self.region.pieces[other];
+            theirs.class == piece.class && theirs.bin != piece.bin && theirs.moves_to(theirs.bin) > 0
+        };
+        let likes: SmallVec<[usize; 8]> = (0..self.region.pieces.len()).filter(is_alike).collect();
+        if let Some(other) = self.rng.choice(likes).filter(|_| self.rng.bool()) {
+            self.region.put(at, self.region.pieces[other].bin);
+            self.region.put(other, piece.bin);
+            return true;
+        }
+        self.barred[at] = 1 << piece.bin;
+        self.insert(at) && self.region.harm() <= self.harm
+    }
+
     /// Puts the piece where it does least harm, and then costs least.
     fn insert(&mut self, at: usize) -> bool {
         let (piece, mut best) = (self.region.pieces[at], None);
@@ -141,19 +164,30 @@ impl Search<'_, '_> {
     }
 
     /// What the bin's overload would cost, were one piece to come and one to go.
-    #[inline]
+    #[inline(always)]
     fn price(&self, bin: usize, coming: Option<usize>, going: Option<usize>) -> f32 {
-        let (region, mut price) = (&*self.region, 0.0);
-        let size = |piece: Option<usize>, dim: usize| piece.map_or(0.0, |at| region.size(at)[dim]);
-        for (dim, (slack, weight)) in
-            region.slack(bin).iter().zip(&self.weights[bin * region.dims..]).enumerate()
-        {
-            price += (size(coming, dim) - size(going, dim) - slack).max(0.0) * weight;
+        let (region, mut prices) = (&*self.region, [0.0; LANES]);
+        for first in (0..region.dims).step_by(LANES) {
+            let lanes = |amounts: &[f32]| amounts[first..].first_chunk().copied().unwrap_or([0.0; LANES]);
+            let size = |piece: Option<usize>| piece.map_or([0.0; LANES], |at| lanes(region.size(at)));
+            let (slack, weights) = (lanes(region.slack(bin)), lanes(&self.weights[bin * region.dims..]));
+            let (coming, going) = (size(coming), size(going));
+            for lane in 0..LANES {
+                let excess = coming[lane] - going[lane] - slack[lane];
+                prices[lane] += if excess > 0.0 { excess } else { 0.0 } * weights[lane];
+            }
         }
-        price
+        (prices[0] + prices[2]) + (prices[1] + prices[3])
     }
 
-    #[inline]
+    /// The moves that taking the piece to the bin would add.
+    #[inline(always)]
+    fn moves_to(&self, at: usize, to: usize) -> i32 {
+        let piece = &self.region.pieces[at];
+        piece.moves_to(to) - piece.moves_to(piece.bin)
+    }
+
+    #[inline(always)]
     fn price_of_moves(&self, more: i32) -> f32 {
         let excess = |moves: i32| (moves - self.target.most_moves).max(0);
         let moves = self.region.moves;
@@ -173,12 +207,8 @@ impl Search<'_, '_> {
 
     /// The relocation or swap, of a few pieces that have a part in the trouble, that lowers the price most.
     fn best_steps(&mut self, trouble: usize) -> Option<Steps> {
-        let is_exile = |&at: &usize| {
-            let piece = &self.region.pieces[at];
-            piece.moves_to(piece.bin) > 0 && self.reach(at) >> piece.home & 1 == 1
-        };
         let mut suspects: SmallVec<[usize; 32]> = match trouble {
-            NOWHERE => (0..self.region.pieces.len()).filter(is_exile).collect(),
+            NOWHERE => (0..self.region.pieces.len()).filter(|&at| self.is_exile(at)).collect(),
             bin => self.region.members[bin].iter().copied().collect(),
         };
         self.rng.shuffle(&mut suspects);
@@ -188,21 +218,20 @@ impl Search<'_, '_> {
             let present = self.price(from, None, None);
             let alone = self.price(from, None, Some(at)) - present;
             let bins = if trouble == NOWHERE { 1 << piece.home } else { self.reach(at) & !(1 << from) };
-            for to in bins_in(bins) {
-                let (there, more) = (self.price(to, None, None), piece.moves_to(to) - piece.moves_to(from));
-                let change = alone + self.price(to, Some(at), None) - there + self.price_of_moves(more);
+            for to in bins_in(self.sample(bins, piece.home)) {
+                let (there, own) = (self.price(to, None, None), self.moves_to(at, to));
+                let change = alone + self.price(to, Some(at), None) - there + self.price_of_moves(own);
                 self.offer(&mut best, change, || smallvec![(at, to)]);
                 for nth in 0..self.region.members[to].len() {
                     let other = self.region.members[to][nth];
-                    let theirs = &self.region.pieces[other];
-                    let change = self.price_of_moves(more + theirs.moves_to(from) - theirs.moves_to(to))
+                    let change = self.price_of_moves(own + self.moves_to(other, from))
                         + (self.price(from, Some(other), Some(at)) - present - there);
                     if change < best.0 && self.reach(other) >> from & 1 == 1 {
                         let change = change + self.price(to, Some(at), Some(other));
                         self.offer(&mut best, change, || smallvec![(at, to), (other, from)]);
                     }
                 }
-                self.work += 12 * (2 + self.region.members[to].len() as u64);
+                self.work += 8 * (2 + self.region.members[to].len() as u64);
             }
             // A pending pod may leave its place to an equal.
             for _ in (0..4).take_while(|_| piece.worth.is_some()) {
@@ -219,6 +248,12 @@ impl Search<'_, '_> {
         best.1
     }
 
+    /// About half of many bins, and the home in any case.
+    fn sample(&mut self, bins: Bins, home: usize) -> Bins {
+        let home = (1 as Bins).checked_shl(home as u32).unwrap_or(0);
+        if bins.count_ones() > MANY_BINS { bins & (self.rng.u64(..) | home) } else { bins }
+    }
+
     #[inline]
     fn offer(&mut self, best: &mut (f32, Option<Steps>), change: f32, steps: impl FnOnce() -> Steps) {
         if change < best.0 {
@@ -233,7 +268,7 @@ impl Search<'_, '_> {
 
     fn raise(&mut self, trouble: usize) {
         if trouble == NOWHERE {
-            self.excess_move_price *= WEIGHT_GROWTH;
+            self.excess_move_price *= EXCESS_GROWTH;
             return;
         }
         let weights = &mut self.weights[trouble * self.region.dims..];

@@ -2,20 +2,27 @@
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Terms;
+use super::needs::{self, Row};
 use super::pieces::{Bins, NOWHERE, Region, bins_in};
 use crate::budget::Budget;
 use crate::pack::Context;
-use crate::relax::Blends;
 
-/// So many sets of bins are drawn for one proposal, each at most so many bins from the present one.
-const DRAWS: usize = 400;
-const MOST_FLIPS: usize = 7;
-const DRAW_WORK: u64 = 40;
+/// A proposal draws so many sets for each bin, each at most so many bins from the last.
+const DRAWS_PER_BIN: usize = 16;
+const MOST_FLIPS: usize = 3;
+const DRAW_WORK: u64 = 120;
 /// After so many proposals in a row that came to nothing, there is taken to be none.
 const PROPOSALS: usize = 64;
-const WATCHED_REACHES: usize = 6;
+/// In bins of spare room: the most that saving a bin's price and a spare move are worth, what each
+/// failed try takes off, and the highest temperature.
+const BOLDNESS: f32 = 0.7;
+const THRIFT: f32 = 0.5;
+const STALENESS: f32 = 0.3;
+const HEAT: f32 = 0.6;
+const MOVES_TO_ADMIT: i32 = 12;
 
 #[derive(Clone, Copy)]
 pub(super) struct Target {
@@ -45,8 +52,9 @@ pub(super) struct Targets {
     natives: Vec<i32>,
     moves: i32,
     most_moves: i32,
-    /// For each busy reach and dimension: by bin, its room as a share of what is confined there.
-    shares: Vec<Vec<f32>>,
+    shares: Vec<Row>,
+    /// So many of those rows are of amounts.
+    amounts: usize,
 }
 
 impl Targets {
@@ -55,6 +63,7 @@ impl Targets {
         let is_drained = |bin: usize| terms.drained.iter().any(|node| node.index() == region.nodes[bin]);
         let closed = bins().filter(|&bin| is_drained(bin) && region.used() >> bin & 1 == 0);
         let usable = closed.fold(region.all(), |bins, bin| bins & !(1 << bin));
+        let (amounts, places) = if terms.trades { needs::rows(region) } else { Default::default() };
         let mut natives = vec![0; NOWHERE + 1];
         region.pieces.iter().for_each(|piece| natives[piece.home] += 1);
         Self {
@@ -67,7 +76,8 @@ impl Targets {
             natives,
             moves: region.moves,
             most_moves: region.moves + spare_moves.min(region.pieces.len()) as i32,
-            shares: shares(region),
+            amounts: amounts.len(),
+            shares: [amounts, places].concat(),
         }
     }
 
@@ -79,80 +89,104 @@ impl Targets {
     ) -> Option<Target> {
         let same = Target { open: self.open, most_moves: self.moves - 1, admits: false };
         let fewer_moves = Some(same).filter(|_| self.evacuated(self.open) < self.moves);
-        (0..PROPOSALS).take_while(|_| budget.spend(DRAW_WORK * DRAWS as u64)).find_map(|_| {
+        (0..PROPOSALS).take_while(|_| budget.spend(DRAW_WORK * self.draws() as u64)).find_map(|_| {
             match rng.u8(..4) {
-                0 => fewer_moves,
+                0 => fewer_moves
+                    .filter(|it| rng.u32(..=failures.get(&it.key()).map_or(0, |tries| tries / 4)) == 0),
                 1 if self.trades => self.trade(failures, rng),
                 1 => fewer_moves,
                 _ if !self.has_waiting => self.trades.then(|| self.trade(failures, rng)).flatten(),
                 // A loose cap lets the search wander into moves that wait for one another.
                 _ => Some(Target {
                     open: self.usable,
-                    most_moves: self.most_moves.min(self.moves + rng.i32(0..12)),
+                    most_moves: self.most_moves.min(self.moves + rng.i32(0..MOVES_TO_ADMIT)),
                     admits: true,
                 }),
             }
         })
     }
 
-    /// Of some sets of bins near the present one, the least tried, and then the most promising.
+    /// Anneals the set of open bins towards one that is cheaper or as cheap, and likely to be met.
     fn trade(&self, failures: &FxHashMap<Key, u32>, rng: &mut Rng) -> Option<Target> {
-        let (saves, boldness, is_sideways) = (rng.bool(), rng.f32().powi(3), rng.u8(..8) == 0);
-        let total = bins_in(self.open).map(|bin| self.prices[bin]).sum::<i128>().max(1) as f32;
-        let draw = |_| {
-            let flips =
-                (0..rng.usize(1..=MOST_FLIPS)).map(|_| rng.choice(&self.free).map_or(0, |&bin| 1 << bin));
-            let flips = flips.fold(0, |flips, bin| flips ^ bin);
-            let saving: i128 = bins_in(flips)
-                .map(|bin| if self.open >> bin & 1 == 1 { self.prices[bin] } else { -self.prices[bin] })
-                .sum();
-            let open = Some(self.open ^ flips)
-                .filter(|_| flips != 0 && if saves { saving > 0 } else { saving == 0 })?;
-            let most_moves = if saves { self.most_moves } else { self.moves - i32::from(!is_sideways) };
-            let evacuated = Some(self.evacuated(open)).filter(|&evacuated| evacuated <= most_moves)?;
-            let margin = Some(self.margin(open)).filter(|&margin| margin >= -1e-5)?;
-            let target = Target { open, most_moves, admits: false };
-            let spare_moves =
-                (most_moves - evacuated).min(8) as f32 / self.natives.iter().sum::<i32>() as f32;
-            let merit = margin + 4.0 * boldness * saving as f32 / total + spare_moves;
-            Some((failures.get(&target.key()).copied().unwrap_or(0), -merit, target))
+        let (saves, is_sideways) = (rng.bool(), rng.u8(..8) == 0);
+        let most_moves = if saves { self.most_moves } else { self.moves - i32::from(!is_sideways) };
+        let bins = self.open.count_ones().max(1) as f32;
+        let bin_price = bins_in(self.open).map(|bin| self.prices[bin]).sum::<i128>().max(1) as f32 / bins;
+        let (boldness, thrift) = (BOLDNESS * rng.f32().powi(2), THRIFT * rng.f32());
+        let judge = |choice: &Choice| {
+            let (amounts, places) = choice.spare.split_at(self.amounts);
+            let lacking: f32 = places.iter().map(|spare| (spare + 1e-4).min(0.0)).sum();
+            let margin = bins * amounts.iter().copied().fold(f32::MAX, f32::min);
+            let margin = if lacking < 0.0 { margin.min(0.0) + lacking } else { margin };
+            let (spare_moves, lack) =
+                ((most_moves - choice.evacuated) as f32, (i128::from(saves) - choice.saving).max(0) as f32);
+            let target = Target { open: choice.open, most_moves, admits: false };
+            let is_valid = margin >= -1e-4 && spare_moves >= 0.0 && lack == 0.0 && choice.open != self.open;
+            let tries =
+                is_valid.then(|| failures.get(&target.key())).flatten().map_or(0.0, |&tries| tries as f32);
+            let merit =
+                margin.min(3.0) + thrift * spare_moves.min(8.0) + boldness * choice.saving as f32 / bin_price
+                    - STALENESS * tries;
+            let fault = 2.0 * (-margin).max(0.0)
+                + 0.5 * (-spare_moves).max(0.0)
+                + 3.0 * lack / bin_price
+                + if is_valid { 0.0 } else { 1.0 };
+            (merit - fault, is_valid.then_some(target))
         };
-        let best = (0..DRAWS).filter_map(draw).min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        best.map(|best| best.2)
+        let spare =
+            self.shares.iter().map(|shares| bins_in(self.open).map(|bin| shares[bin]).sum::<f32>() - 1.0);
+        let mut choice = Choice {
+            open: self.open,
+            saving: 0,
+            evacuated: self.evacuated(self.open),
+            spare: spare.collect(),
+        };
+        let (mut present, mut best, heat) = (f32::MIN, None, HEAT * rng.f32());
+        for draw in 0..self.draws() {
+            let flips: SmallVec<[usize; 4]> =
+                (0..rng.usize(1..=MOST_FLIPS)).filter_map(|_| rng.choice(&self.free).copied()).collect();
+            flips.iter().for_each(|&bin| self.flip(&mut choice, bin));
+            let (merit, target) = judge(&choice);
+            if let Some(target) = target.filter(|_| best.is_none_or(|(most, _)| merit > most)) {
+                best = Some((merit, target));
+            }
+            if merit >= present + heat * (1.0 - draw as f32 / self.draws() as f32) * rng.f32().ln() {
+                present = merit;
+            } else {
+                flips.iter().for_each(|&bin| self.flip(&mut choice, bin));
+            }
+        }
+        best.map(|(_, target)| target)
+    }
+
+    fn draws(&self) -> usize {
+        if self.trades { DRAWS_PER_BIN * self.free.len() } else { 1 }
+    }
+
+    /// Opens the bin if it is closed, and closes it if it is open.
+    fn flip(&self, choice: &mut Choice, bin: usize) {
+        let sign = if choice.open >> bin & 1 == 1 { -1 } else { 1 };
+        choice.open ^= 1 << bin;
+        choice.saving -= i128::from(sign) * self.prices[bin];
+        choice.evacuated -= sign * self.natives[bin];
+        choice
+            .spare
+            .iter_mut()
+            .zip(&self.shares)
+            .for_each(|(spare, shares)| *spare += sign as f32 * shares[bin]);
     }
 
     fn evacuated(&self, open: Bins) -> i32 {
         self.free.iter().filter(|&&bin| open >> bin & 1 == 0).map(|&bin| self.natives[bin]).sum()
     }
-
-    /// The room to spare where it is scarcest, as a share of the demand.
-    fn margin(&self, open: Bins) -> f32 {
-        let spare = self.shares.iter().map(|shares| bins_in(open).map(|bin| shares[bin]).sum::<f32>() - 1.0);
-        spare.fold(1.0, f32::min)
-    }
 }
 
-fn shares(region: &Region) -> Vec<Vec<f32>> {
-    let (dims, room) = (region.dims, |bin: usize, dim: usize| f64::from(region.room(bin)[dim]));
-    let blends = Blends::new(region.nodes.len(), dims, room);
-    let rooms: Vec<_> = (0..region.nodes.len()).map(|bin| blends.of(dims, |dim| room(bin, dim))).collect();
-    let placed = || region.pieces.iter().enumerate().filter(|(_, piece)| piece.bin != NOWHERE);
-    let mut counts = FxHashMap::<Bins, usize>::default();
-    placed().for_each(|(_, piece)| *counts.entry(piece.reach).or_default() += 1);
-    let mut reaches: Vec<(usize, Bins)> = counts.into_iter().map(|(reach, count)| (count, reach)).collect();
-    reaches.sort_unstable();
-    let reaches = reaches.into_iter().rev().map(|it| it.1).filter(|&reach| reach != region.all());
-    let mut shares = Vec::new();
-    for reach in reaches.take(WATCHED_REACHES).chain([region.all()]) {
-        let mut demand = vec![0.0; dims + blends.len()];
-        for (at, _) in placed().filter(|(_, piece)| piece.reach & !reach == 0) {
-            blends.add(&mut demand, |dim| region.size(at)[dim].into(), 1.0);
-        }
-        for (dim, &demand) in demand.iter().enumerate().filter(|&(_, &demand)| demand > 0.0) {
-            let share =
-                |bin: usize| if reach >> bin & 1 == 1 { (rooms[bin][dim] / demand) as f32 } else { 0.0 };
-            shares.push((0..rooms.len()).map(share).collect());
-        }
-    }
-    shares
+/// A set of open bins, beside the present one.
+struct Choice {
+    open: Bins,
+    saving: i128,
+    /// The pieces whose home it closes.
+    evacuated: i32,
+    /// For each row of shares, the room to spare.
+    spare: Vec<f32>,
 }
