@@ -50,6 +50,7 @@ pub(crate) enum Command {
     Verify(commands::verify::Args),
     Capacity(commands::capacity::Args),
     Rebalance(commands::rebalance::Args),
+    Survive(commands::survive::Args),
     Report(commands::report::Args),
     Snapshot(commands::snapshot::Args),
     Apply(live::apply::Args),

@@ -16,6 +16,7 @@ mod progress;
 mod report;
 mod solved;
 mod summary;
+mod survival;
 mod text;
 mod usage;
 mod wording;
@@ -46,6 +47,7 @@ fn run(cli: Cli) -> exit::Answer {
         Command::Verify(args) => commands::verify::run(args),
         Command::Capacity(args) => commands::capacity::run(args),
         Command::Rebalance(args) => commands::rebalance::run(args),
+        Command::Survive(args) => commands::survive::run(args),
         Command::Report(args) => commands::report::run(args),
         Command::Snapshot(args) => commands::snapshot::run(args),
         Command::Apply(args) => live::apply::run(args),

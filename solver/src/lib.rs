@@ -37,6 +37,7 @@ mod rule;
 mod rules;
 mod solve;
 mod state;
+mod survival;
 mod tables;
 mod validate;
 mod verify;
@@ -44,7 +45,7 @@ mod warnings;
 
 pub use capacity::{Capacity, Limit, capacity};
 pub use error::Error;
-pub use expansion::{Added, Expansion, expand, provision};
+pub use expansion::{Added, Catalogue, Expansion, Insurance, Offer, expand, insure, provision, replace};
 pub use explain::explain;
 pub use explanation::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall};
 pub use fault::{Fault, Shortage, Step, Violation};
@@ -61,6 +62,7 @@ pub use rule::Rule;
 #[doc(hidden)]
 pub use rules::devices::device_counts;
 pub use solve::plan;
+pub use survival::{Loss, Scenario, survive};
 pub use verify::verify;
 
 #[cfg(test)]

@@ -121,6 +121,8 @@ pub struct Rebalance {
     pub thresholds: Vec<(Text, u8)>,
     /// For [`Goal::MakeRoom`]: evict pods of lower priority as a last resort.
     pub preempt: bool,
+    /// With that: move no pod, and spare only those that kube-scheduler would.
+    pub only_evicts: bool,
     pub max_moves: Option<usize>,
     /// Moves leave this percentage of a node's CPU and memory unrequested.
     pub headroom: u8,

@@ -8,4 +8,5 @@ pub(crate) mod rebalance;
 pub(crate) mod reference;
 pub(crate) mod report;
 pub(crate) mod snapshot;
+pub(crate) mod survive;
 pub(crate) mod verify;

@@ -4,8 +4,13 @@ use std::mem::ManuallyDrop;
 
 use std::time::Instant;
 
+use stowage_solver::Objective;
+
 use crate::exit::{Answer, Verdict};
-use crate::flags::{Format, GuardFlags, Inputs, MoveFlags, OutputFlags, PriceFlags, SearchFlags, StatsFlag};
+use crate::flags::{
+    CatalogueFlags, Format, GuardFlags, Inputs, MoveFlags, OutputFlags, PriceFlags, SearchFlags, StatsFlag,
+    added_nodes,
+};
 use crate::live::apply::ApplyFlags;
 use crate::solved::{self, Solved, solver_error};
 use crate::summary;
@@ -16,6 +21,7 @@ Examples:
   stowage rebalance cluster.json --drain node-7
   stowage rebalance cluster.json metrics.json --goal relieve --threshold memory=80%
   stowage rebalance cluster.json my-job.yaml --goal make-room --preempt
+  stowage rebalance cluster.json --add-nodes types.csv
   stowage rebalance --live --max-moves 20 --apply";
 
 const FORMATS: &[Format] = &[Format::Table, Format::Json, Format::Yaml, Format::Csv, Format::Html];
@@ -41,18 +47,23 @@ pub(crate) struct Args {
     guards: GuardFlags,
     #[command(flatten)]
     prices: PriceFlags,
+    #[command(flatten)]
+    catalogue: CatalogueFlags,
     /// Carry the plan out, as `stowage apply` would
-    #[arg(long, requires = "live", help_heading = "Apply")]
+    #[arg(long, requires = "live", conflicts_with = "add_nodes", help_heading = "Apply")]
     apply: bool,
     #[command(flatten)]
     manner: ApplyFlags,
 }
 
 pub(crate) fn run(args: Args) -> Answer {
-    let files = || args.inputs.paths.iter().chain(args.prices.file());
+    let files = || args.inputs.paths.iter().chain(args.prices.file()).chain(args.catalogue.file());
     let output = args.output.open(FORMATS, files())?;
     let stats = args.stats.open(files())?;
     let mut options = args.search.options(args.guards.guards());
+    if args.catalogue.file().is_some() {
+        options.objective = Objective::Cost;
+    }
     let mut wanted = args.moves.rebalance(options.objective, args.inputs.namespace.as_deref())?;
 
     let connection = args.manner.prepare(args.apply, &args.inputs.cluster)?;
@@ -60,19 +71,24 @@ pub(crate) fn run(args: Args) -> Answer {
     let started = Instant::now();
     let mut cluster = ManuallyDrop::new(args.inputs.load()?);
     args.prices.price_cluster(&mut cluster, options.objective)?;
+    let catalogue = args.catalogue.catalogue(&cluster, &args.prices)?;
     args.moves.prepare(&mut cluster);
     wanted.drain = args.moves.drained(&cluster)?;
     let read = started.elapsed();
 
     let interrupt = solved::catch_interrupt(&mut options)?;
     let progress = solved::show_search();
+    let found = match &catalogue {
+        Some(catalogue) => stowage_solver::replace(&mut cluster, catalogue, &options, &wanted)
+            .map(|found| (found.outcome, added_nodes(&cluster, catalogue, &found.added))),
+        None => stowage_solver::rebalance(&cluster, &options, &wanted).map(|outcome| (outcome, Vec::new())),
+    };
     let cluster = &*cluster;
-    let outcome = &stowage_solver::rebalance(cluster, &options, &wanted)
-        .map_err(|error| solver_error(cluster, error))?;
+    let (ref outcome, added_nodes) = found.map_err(|error| solver_error(cluster, error))?;
     drop(progress);
 
     let (goal, inputs) = (Some(wanted.goal), &args.inputs);
-    let solved = Solved { cluster, outcome, options: &options, goal, inputs, added_nodes: Vec::new() };
+    let solved = Solved { cluster, outcome, options: &options, goal, inputs, added_nodes };
     let write = solved.publish(&output, &interrupt, || summary::rebalance(&solved, &wanted))?;
     stats.write(read, &outcome.timings, write)?;
     if let Some(connection) = &connection {

@@ -38,11 +38,16 @@ pub(crate) struct Inputs {
 impl Inputs {
     /// The cluster, which has at least one node.
     pub(crate) fn load(&self) -> Result<Cluster> {
+        let cluster = self.load_any()?;
+        require_nodes(&cluster)?;
+        Ok(cluster)
+    }
+
+    pub(crate) fn load_any(&self) -> Result<Cluster> {
         if let Some(cluster) = benchmark_files::load(&self.paths)? {
             return Ok(cluster);
         }
         let cluster = self.read()?.finish()?;
-        require_nodes(&cluster)?;
         console::debug("read", [&cluster], |cluster| {
             let (nodes, pods) = (count(cluster.nodes.len(), "node"), count(cluster.pods.len(), "pod"));
             format!("{nodes} and {pods} in {} shapes", number(cluster.shapes.len()))

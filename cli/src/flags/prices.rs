@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use stowage_solver::Objective;
 use stowage_solver::model::{Cluster, Node, Text, Warning};
 
@@ -47,12 +47,23 @@ impl PriceFlags {
         Ok(())
     }
 
-    /// Prices node types, each of which must have one.
     pub(crate) fn price_types(&self, types: &mut [Node]) -> Result<()> {
-        match &self.price(types)?[..] {
-            [] => Ok(()),
-            unpriced => bail!("no price for the node type {}; {}", some_of(unpriced, 3), self.hint()),
-        }
+        self.price(types)?;
+        self.require(&types.iter().collect::<Vec<_>>())
+    }
+
+    /// Every type needs a price, unless there is only one to choose from.
+    pub(crate) fn require(&self, types: &[&Node]) -> Result<()> {
+        let unpriced: BTreeSet<&Text> =
+            types.iter().filter(|node| node.price.is_none()).map(|node| &node.name).collect();
+        let is_lone = types.iter().all(|node| node.name == types[0].name && node.price.is_none());
+        ensure!(
+            unpriced.is_empty() || is_lone,
+            "no price for the node type {}; {}",
+            some_of(unpriced, 3),
+            self.hint()
+        );
+        Ok(())
     }
 
     pub(crate) fn instance_type(node: &Node) -> Option<&Text> {
@@ -64,7 +75,7 @@ impl PriceFlags {
     }
 
     /// Returns the names of the nodes that are left without a price.
-    fn price(&self, nodes: &mut [Node]) -> Result<Vec<Text>> {
+    pub(super) fn price(&self, nodes: &mut [Node]) -> Result<Vec<Text>> {
         let mut listed = BTreeMap::new();
         if let Some(path) = &self.prices {
             let (name, text) = read_text(path)?;

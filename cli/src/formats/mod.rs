@@ -4,6 +4,7 @@ mod bindings;
 pub(crate) mod decimal;
 pub(crate) mod price_list;
 mod rows;
+pub(crate) mod type_table;
 
 pub(crate) use bindings::write_bindings;
 pub(crate) use rows::write_csv;

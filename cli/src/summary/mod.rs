@@ -3,13 +3,16 @@
 mod answers;
 mod figures;
 mod plan;
+mod purchase;
 mod rebalance;
+mod survival;
 mod unplaced;
 
 pub(crate) use answers::{capacity, explain, verify};
 pub(crate) use figures::{excess, gap};
 pub(crate) use plan::{plan, workloads};
 pub(crate) use rebalance::{reached, rebalance};
+pub(crate) use survival::survival;
 
 use std::hash::Hash;
 

@@ -4,7 +4,7 @@ use stowage_solver::model::Cluster;
 use stowage_solver::{Binding, Maximize};
 
 use super::figures::{self, gap};
-use super::{grouped, unplaced};
+use super::{grouped, purchase, unplaced};
 use crate::solved::Solved;
 use crate::text::{Page, Table, amount, count, number, price, some_of};
 use crate::usage::CARDS;
@@ -33,8 +33,6 @@ pub(crate) fn plan(solved: &Solved, expanding: bool) -> Page {
     };
     page.headline(placed == pending, headline);
     objectives(&mut page, solved, expanding);
-    figures::availability(&mut page, solved);
-    figures::levels(&mut page, solved);
     figures::resources(&mut page, cluster, &outcome.plan);
     placements(&mut page, cluster, &outcome.plan.bindings);
     unplaced::list(&mut page, cluster, &outcome.unplaced);
@@ -71,21 +69,20 @@ fn objectives(page: &mut Page, solved: &Solved, expanding: bool) {
         let show = |millionths: u64| format!("{:.1}%", millionths as f64 / 1e4);
         page.line(format!("Peak load: {} ({}).", show(load), gap(load, bounds.peak_load.unwrap_or(0), show)));
     }
-    if let Some(cost) = outcome.cost {
-        let cost = format!("{} ({})", price(cost), gap(cost, bounds.cost.unwrap_or(0), price));
-        let types = grouped(&solved.added_nodes, |node| &node.node_type);
-        let types = some_of(types.iter().map(|nodes| format!("{} x {}", nodes.len(), nodes[0].node_type)), 8);
-        page.line(match expanding {
-            true if solved.added_nodes.is_empty() && outcome.unplaced.is_empty() => {
-                "Nodes to add: none.".into()
-            }
-            true if solved.added_nodes.is_empty() => {
-                "Nodes to add: none, since no type on offer lets a pod in.".into()
-            }
-            true => format!("Nodes to add: {types}, at a price of {cost}."),
-            false => format!("Price of those nodes: {cost}."),
-        });
+    match (outcome.cost, &solved.added_nodes[..]) {
+        (None, _) => {}
+        (Some(cost), _) if !expanding => page.line(format!(
+            "Price of those nodes: {} ({}).",
+            price(cost),
+            gap(cost, bounds.cost.unwrap_or(0), price)
+        )),
+        (_, []) if outcome.unplaced.is_empty() => page.line("Nodes to add: none."),
+        (_, []) => page.line("Nodes to add: none, since no type on offer lets a pod in."),
+        (_, nodes) => purchase::total(page, nodes, bounds.cost),
     }
+    figures::availability(page, solved);
+    figures::levels(page, solved);
+    purchase::list(page, &solved.added_nodes);
 }
 
 /// Where each workload's pods go.

@@ -4,7 +4,7 @@ use stowage_solver::model::{Cluster, NodeId};
 use stowage_solver::{Goal, Holdout, Outcome, Rebalance};
 
 use super::figures::{self, gap};
-use super::{grouped, plan, unplaced};
+use super::{grouped, plan, purchase, unplaced};
 use crate::solved::Solved;
 use crate::text::{Page, Table, count, number, percent, price, some_of};
 use crate::wording;
@@ -38,7 +38,11 @@ pub(crate) fn rebalance(solved: &Solved, wanted: &Rebalance) -> Page {
         let title = if wanted.goal == Goal::Relieve { "Still over a threshold" } else { "Cannot be drained" };
         page.line(format!("{title}: {}.", names(&gain.unresolved)));
     }
+    if !solved.added_nodes.is_empty() {
+        purchase::total(&mut page, &solved.added_nodes, None);
+    }
     standing(&mut page, solved, wanted);
+    purchase::list(&mut page, &solved.added_nodes);
     steps(&mut page, cluster, outcome);
     if wanted.goal == Goal::MakeRoom {
         plan::placements(&mut page, cluster, &outcome.plan.bindings);

@@ -6,7 +6,7 @@ mod rule;
 
 pub(crate) use explanation::{cause_name, details, headline, reason};
 pub(crate) use fault::{Finding, findings};
-pub(crate) use rule::{pin, refusal, rule_name};
+pub(crate) use rule::{objection, pin, refusal, rule_name};
 
 use std::fmt;
 

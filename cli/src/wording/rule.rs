@@ -54,7 +54,7 @@ pub(crate) fn rule_name(rule: Rule) -> &'static str {
     words(rule).0
 }
 
-pub(super) fn objection(rule: Rule) -> &'static str {
+pub(crate) fn objection(rule: Rule) -> &'static str {
     words(rule).1
 }
 

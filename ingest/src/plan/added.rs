@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use stowage_solver::Offer;
 use stowage_solver::model::{Card, Effect, Node, Taint, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +12,10 @@ pub struct AddedNode {
     pub name: Text,
     #[serde(rename = "type", default)]
     pub node_type: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     price: Option<f64>,
     allocatable: BTreeMap<Text, u64>,
@@ -47,7 +52,7 @@ struct NodeCard {
 }
 
 impl AddedNode {
-    pub fn new(node: &Node, node_type: Text) -> Self {
+    pub fn new(node: &Node, offer: &Offer) -> Self {
         let taint = |taint: &Taint| NodeTaint {
             key: taint.key.clone(),
             value: taint.value.clone(),
@@ -65,13 +70,20 @@ impl AddedNode {
         };
         Self {
             name: node.name.clone(),
-            node_type,
-            price: node.price.map(super::decimal),
+            node_type: offer.node.name.clone(),
+            zone: offer.zone().cloned(),
+            pool: offer.pool().cloned(),
+            price: offer.node.price.map(super::decimal),
             allocatable: node.allocatable.iter().map(|(name, amount)| (name.into(), amount)).collect(),
             labels: node.labels.iter().map(|(key, value)| (key.clone(), value.clone())).collect(),
             taints: node.taints.iter().map(taint).collect(),
             cards: node.cards.iter().map(card).collect(),
         }
+    }
+
+    /// In millionths.
+    pub fn price(&self) -> Option<u64> {
+        self.price.map(|price| (price * 1e6).round() as u64)
     }
 
     /// The empty node that this entry describes.
@@ -97,7 +109,7 @@ impl AddedNode {
         node.labels = self.labels.clone().into_iter().collect();
         node.taints = self.taints.iter().map(taint).collect();
         node.cards = self.cards.iter().map(card).collect();
-        node.price = self.price.map(|price| (price * 1e6).round() as u64);
+        node.price = self.price();
         node
     }
 }

@@ -38,6 +38,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) keeps_availability: bool,
     /// Running pods get a class too, and so can be moved.
     pub(crate) moves_pods: bool,
+    /// They go only where they are known to run, and are no worse off.
+    pub(crate) spares_pods: bool,
     /// No node takes a pod that would leave it over one of these percentages.
     pub(crate) thresholds: &'a [(Text, u8)],
     /// The percentage of CPU and memory that moves leave unrequested.
@@ -47,7 +49,14 @@ pub(crate) struct Scope<'a> {
 impl<'a> Scope<'a> {
     /// The hard rules of pending pods, and nothing else.
     pub(crate) fn pending(guards: &'a Guards) -> Self {
-        Self { guards, keeps_availability: false, moves_pods: false, thresholds: &[], headroom: 0 }
+        Self {
+            guards,
+            keeps_availability: false,
+            moves_pods: false,
+            spares_pods: false,
+            thresholds: &[],
+            headroom: 0,
+        }
     }
 
     /// Those, and their preferences unless the options ignore them.

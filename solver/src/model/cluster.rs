@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Amounts, Devices, Gang, Labels, Node, NodeId, Pod, PodId, Selector, Shape, ShapeId, Storage, Template,
-    TemplateId, Text, Workload,
+    Amounts, Devices, Gang, Labels, Node, NodeId, NodePool, Pod, PodId, Selector, Shape, ShapeId, Storage,
+    Template, TemplateId, Text, Workload,
 };
 
 /// Nodes, the pods on them, the pods that wait, and the objects that their rules refer to.
@@ -24,6 +24,7 @@ pub struct Cluster {
     pub unsettled: Vec<(Text, Workload)>,
     /// One shape for each DaemonSet: what a new node would have to run.
     pub daemons: Vec<ShapeId>,
+    pub node_pools: Vec<NodePool>,
     pub storage: Storage,
     pub devices: Devices,
     /// What reading the input had to say about it.

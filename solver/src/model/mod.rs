@@ -27,7 +27,7 @@ pub use devices::{
 pub use gang::{Gang, Membership, Role, Topology};
 pub use ids::{NodeId, PodId, ShapeId, TemplateId};
 pub use labels::{Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, Selector};
-pub use node::{Disk, Effect, Health, Image, Node, Taint};
+pub use node::{Disk, Effect, Health, Image, Node, NodePool, Taint};
 pub use pod::{Charge, Origin, Owner, OwnerKind, Pod, PodDetails, Shape, Template, Workload};
 pub use spec::{AffinityTerm, HostPort, NodeLimit, PodSpec, Preferences, Spread, Toleration};
 pub use storage::{

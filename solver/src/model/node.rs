@@ -1,6 +1,6 @@
 //! Nodes.
 
-use super::{Amounts, Card, Labels, Text};
+use super::{Amounts, Card, Labels, Selector, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -37,6 +37,25 @@ impl Node {
     pub fn new(name: impl Into<Text>, allocatable: impl Into<Amounts>) -> Self {
         Self { name: name.into(), allocatable: allocatable.into(), ..Self::default() }
     }
+}
+
+/// A Karpenter NodePool: what its new nodes must be, what they get, and how far it may grow.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct NodePool {
+    pub name: Text,
+    pub requirements: Selector,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    /// By resource, or [`NodePool::NODES`], the most that all its nodes may have.
+    pub limits: Vec<(Text, u64)>,
+}
+
+impl NodePool {
+    /// The label by which a node names its pool.
+    pub const LABEL: &str = "karpenter.sh/nodepool";
+    pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+    pub const NODES: &str = "nodes";
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

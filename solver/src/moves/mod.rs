@@ -102,10 +102,15 @@ pub(crate) fn improve<'a>(
     }
     search.run(stamina, clock);
     let work = POLISH_WORK.0 + POLISH_WORK.1 * context.problem.pending().len() as u64;
+    let polish = |search: &mut Search, step| _ = search.step(step, work, &clock.with_grace(work));
     if stamina.rounds > 0 || options.ilp {
-        search.step(&top_up::TopUp, work, &clock.with_grace(work));
+        polish(&mut search, &top_up::TopUp);
     }
-    POLISH.iter().for_each(|&polish| _ = search.step(polish, work, &clock.with_grace(work)));
+    let before = search.best.score.clone();
+    POLISH.iter().for_each(|&step| polish(&mut search, step));
+    if search.best.score != before {
+        polish(&mut search, &top_up::TopUp);
+    }
     search.best.state
 }
 

@@ -71,6 +71,8 @@ impl Packing<'_, '_> {
             topology.domain(node).inspect(|&domain| domains[domain as usize].push(node as u32));
         }
         domains.retain(|nodes| !nodes.is_empty());
+        // The large ones stay whole for as long as they can.
+        domains.sort_by_key(Vec::len);
         for share in ROUNDS {
             let pods: u64 = parties.iter().flatten().map(|lot| u64::from(lot.count)).sum();
             if pods == 0 || !self.budget.spend(POD_WORK * pods) {

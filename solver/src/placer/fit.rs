@@ -20,8 +20,6 @@ pub(super) type Terms = SmallVec<[Term; 6]>;
 pub(super) struct Fit {
     /// Each dimension that counts, with its unit and its part in the direction of all demand.
     dims: SmallVec<[(usize, f32, f32); 6]>,
-    /// How much a fuller node is preferred, beside one whose free space leans the pod's way.
-    pub(super) tightness: f32,
 }
 
 impl Fit {
@@ -38,12 +36,12 @@ impl Fit {
                 .fold((0.0, 0.0), |(count, sum), it| (count + 1.0, sum + it as f32));
             (dim, tightness(dim).powi(2) * count / f32::max(sum, 1.0), tightness(dim).powi(3) / length)
         });
-        Self { dims: dims.collect(), tightness: 0.0 }
+        Self { dims: dims.collect() }
     }
 
     /// A linear measure of free amounts: low if they lean off the common direction the way the pod does, and if they are small.
     #[inline]
-    pub(super) fn terms(&self, amount: impl Fn(usize) -> f32) -> Terms {
+    pub(super) fn terms(&self, tightness: f32, amount: impl Fn(usize) -> f32) -> Terms {
         let (mut along, mut length) = (0.0, f32::MIN_POSITIVE);
         for &(dim, unit, mix) in &self.dims {
             let size = amount(dim) * unit;
@@ -52,7 +50,7 @@ impl Fit {
         let length = length.sqrt();
         let term = |&(dim, unit, mix): &(usize, f32, f32)| {
             let lean = (amount(dim) * unit - along * mix) / length;
-            Term { dim, weight: unit * (self.tightness * mix - lean) }
+            Term { dim, weight: unit * (tightness * mix - lean) }
         };
         self.dims.iter().map(term).collect()
     }

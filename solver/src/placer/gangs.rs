@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Ask, Placer, fit};
+use super::{Ask, Placer, TIGHTNESS, fit};
 use crate::model::PodId;
 use crate::order::gangs::Squad;
 use crate::state::State;
@@ -193,7 +193,7 @@ impl Search<'_, '_> {
         let class = problem.class_of(pods[pods.len() / 2]);
         let alike = pods.iter().filter(|&&pod| problem.class_of(pod) == class).count() as u64;
         let (needs, terms) =
-            (problem.needs(class), placer.fit.terms(|dim| problem.demand(class)[dim] as f32));
+            (problem.needs(class), placer.fit.terms(TIGHTNESS, |dim| problem.demand(class)[dim] as f32));
         let (mut copies, mut on_open, mut badness, mut is_in_reach) = (0u64, 0u64, 0.0, false);
         for &Word { block, bits } in words {
             let bits = bits & problem.reach(class).words()[block as usize];

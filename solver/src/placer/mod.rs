@@ -29,6 +29,8 @@ const FEW_LANES: u32 = 3;
 pub(crate) struct Placer<'a> {
     goals: &'a Goals,
     fit: Fit,
+    /// How much a fuller node is preferred, beside one whose free space leans the pod's way.
+    tightness: f32,
     /// Unused nodes that are meant to be used. Others are opened only for want of a place on these.
     pub(crate) planned: NodeSet,
     /// Up to this much is added to each node's badness, which is about 0 to 1.
@@ -88,6 +90,7 @@ impl<'a> Placer<'a> {
             } else {
                 NodeSet::none(nodes)
             },
+            tightness: 0.0,
             noise: 0.0,
             rng: Rng::with_seed(0),
             work: 0,
@@ -99,15 +102,7 @@ impl<'a> Placer<'a> {
 
     /// For a cluster that is mostly as it will be.
     pub(crate) fn for_what_is_taken(counters: &Counters, goals: &'a Goals) -> Self {
-        let problem = counters.problem;
-        let share = |(dim, free): (usize, f64)| {
-            1.0 - free
-                / (0..problem.nodes).map(|node| problem.capacity.get(node, dim) as f64).sum::<f64>().max(1.0)
-        };
-        let pressure: Vec<f64> = counters.total_free().into_iter().enumerate().map(share).collect();
-        let mut placer = Self::new(counters, goals, &pressure);
-        placer.fit.tightness = TIGHTNESS;
-        placer
+        Self { tightness: TIGHTNESS, ..Self::new(counters, goals, &counters.pressure()) }
     }
 
     /// Returns the node, if it found one.
@@ -178,7 +173,8 @@ impl<'a> Placer<'a> {
                 };
                 self.window.extend(word.nodes().map(|node| (load(node), node as u32)));
             } else if sweep.is_open {
-                let terms = terms.get_or_insert_with(|| self.fit.terms(|dim| field.amount(problem, dim)));
+                let terms = terms
+                    .get_or_insert_with(|| self.fit.terms(self.tightness, |dim| field.amount(problem, dim)));
                 if word.bits.count_ones() > FEW_LANES {
                     let badness = counters.free.weigh(problem.level, at, terms);
                     self.window.extend(word.nodes().map(|node| (badness[node % 64], node as u32)));

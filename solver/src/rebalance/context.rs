@@ -37,14 +37,20 @@ impl Compiled {
         let thresholds = if wanted.goal == Goal::Relieve { &wanted.thresholds[..] } else { &[] };
         let problem = Problem::new(
             cluster,
-            Scope { moves_pods: true, thresholds, headroom: wanted.headroom, ..Scope::of(options) },
+            Scope {
+                moves_pods: true,
+                spares_pods: true,
+                thresholds,
+                headroom: wanted.headroom,
+                ..Scope::of(options)
+            },
         )?;
         let goals = Goals::new(cluster, &problem, options, criteria(options, wanted), Vec::new());
         let quick = Options { effort: Effort::Fast, time_limit: None, ilp: false, ..options.clone() };
         let options = if wanted.goal == Goal::MakeRoom { options } else { &quick };
         let (bindings, binds_most) = match problem.pending() {
             [] => (Vec::new(), true),
-            _ => solve::place(cluster, options, &clock.with_time_share(0.5), |state, _, proof, _| {
+            _ => solve::place(cluster, options, &[], &clock.with_time_share(0.5), |state, _, proof, _| {
                 (order::bindings(state), proof.places_most)
             })?,
         };
@@ -121,7 +127,7 @@ impl<'a> RebalanceContext<'a> {
             pack: Context::new(cluster, problem, goals),
             options,
             wanted,
-            pins: Pins::new(&as_read, &wanted.mobility, options.availability),
+            pins: Pins::new(&as_read, wanted, options.availability),
             reserved: bindings.iter().filter_map(|it| Some((it.pod, start.node_of(it.pod)?))).collect(),
             reserves_most: *binds_most,
             as_read,

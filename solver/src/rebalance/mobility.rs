@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::forms::Order;
 use crate::model::{Cluster, OwnerKind, PodId, PodVolume, Storage, Text};
-use crate::options::{Availability, Mobility, Pin};
+use crate::options::{Availability, Mobility, Pin, Rebalance};
 use crate::rules::replicas::Services;
 use crate::state::State;
 use crate::tables::id::NONE;
@@ -46,7 +46,8 @@ impl Allowance {
 }
 
 impl Pins {
-    pub(super) fn new(state: &State, mobility: &Mobility, availability: Availability) -> Self {
+    pub(super) fn new(state: &State, wanted: &Rebalance, availability: Availability) -> Self {
+        let mobility = &wanted.mobility;
         let (cluster, problem, pods) = (state.cluster, state.problem, state.cluster.pods.len());
         let facts = Facts::new(cluster, availability);
         let (mut pins, mut is_preemptible, mut allowances) =
@@ -56,15 +57,22 @@ impl Pins {
             allowances[pod.index()] = facts.allowance(pod);
             let is_held = |pin: &Pin| !(pin.can_be_lifted() && mobility.lifted.contains(pin));
             let mut held = facts.reasons(state, mobility, pod, node as usize).filter(is_held);
-            pins[pod.index()] = held.clone().next();
+            pins[pod.index()] = held.clone().next().or(wanted.only_evicts.then_some(Pin::NotSelected));
             // These pins are about starting again elsewhere, which a preempted pod is not promised.
             use Pin::*;
             is_preemptible[pod.index()] = !problem.saturated.contains(&(node as usize))
                 && held.all(|pin| {
-                    matches!(
-                        pin,
-                        Unsupported | Ownerless | Job | GangMember | UnknownOwner | Unsettled | SingleReplica
-                    )
+                    (wanted.only_evicts && !matches!(pin, BelongsToNode | Terminating | DisruptionBudget))
+                        || matches!(
+                            pin,
+                            Unsupported
+                                | Ownerless
+                                | Job
+                                | GangMember
+                                | UnknownOwner
+                                | Unsettled
+                                | SingleReplica
+                        )
                 });
             let template = cluster.template_of(pod);
             let name = template

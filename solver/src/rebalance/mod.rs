@@ -32,6 +32,8 @@ use crate::error::Error;
 use crate::model::{Cluster, PodId};
 use crate::options::{Effort, Goal, Objective, Options, Rebalance};
 use crate::outcome::{Outcome, Timings};
+use crate::relax::Lot;
+use crate::state::Counters;
 
 /// Dense search for each movable pod: in the look that decides whether to act, and at normal effort.
 const WORK_TO_LOOK: u64 = 4_000;
@@ -78,6 +80,19 @@ pub fn rebalance(cluster: &Cluster, options: &Options, wanted: &Rebalance) -> Re
 
     let outcome = report::outcome(&context, &best)?;
     Ok(Outcome { timings: Timings { index, pack, improve, verify: watch.lap() }, ..outcome })
+}
+
+/// Gives the task the cluster with only its pinned pods, and the others as lots.
+pub(crate) fn with_movable<T>(
+    cluster: &Cluster,
+    options: &Options,
+    wanted: &Rebalance,
+    task: impl FnOnce(&Counters, &[Lot]) -> T,
+) -> Result<T, Error> {
+    let compiled = Compiled::new(cluster, options, wanted, &Budget::new(options, Instant::now()))?;
+    let context = RebalanceContext::new(cluster, &compiled, options, wanted);
+    let bare = context.without_movable();
+    Ok(task(&bare.state.counters, &bare.lots))
 }
 
 fn check(cluster: &Cluster, options: &Options, wanted: &Rebalance) -> Result<(), Error> {

@@ -17,7 +17,7 @@ const ARCHITECTURE: &str = "kubernetes.io/arch";
 const ACCELERATORS: [&str; 7] = ["/tpu", "/neuron", "/gaudi", "fpga", "/npu", "/ascend", "/mlu"];
 
 pub(super) fn compile(forms: &mut Forms) {
-    if !forms.scope.moves_pods {
+    if !forms.scope.spares_pods {
         return;
     }
     let cluster = forms.cluster;

@@ -272,6 +272,18 @@ impl<'a> Counters<'a> {
         self.tallies.price(self.problem, profile, node) + self.problem.unmet_wishes(profile, node)
     }
 
+    /// By dimension, the share of the whole cluster that is taken.
+    pub(crate) fn pressure(&self) -> Vec<f64> {
+        let capacity = |dim| {
+            (0..self.problem.nodes).map(|node| self.problem.capacity.get(node, dim) as f64).sum::<f64>()
+        };
+        self.total_free()
+            .into_iter()
+            .enumerate()
+            .map(|(dim, free)| 1.0 - free / capacity(dim).max(1.0))
+            .collect()
+    }
+
     /// By dimension, what is free in the whole cluster.
     pub(crate) fn total_free(&self) -> Vec<f64> {
         let total = |dim| (0..self.problem.nodes).map(|node| self.free.get(node, dim).max(0) as f64).sum();
