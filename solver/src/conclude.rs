@@ -68,6 +68,7 @@ pub(crate) fn conclude(
             .iter()
             .cloned()
             .chain(warnings::warnings(cluster, &options.guards))
+            .chain(warnings::borrowing(cluster, &state.counters.quotas).filter(|_| binds))
             .collect(),
         plan,
         ..Outcome::default()

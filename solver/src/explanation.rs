@@ -22,6 +22,28 @@ pub struct Explanation {
     pub remedies: Vec<Remedy>,
     /// Set if the pod's gang cannot start.
     pub gang: Option<GangRefusal>,
+    /// Set if a quota refuses the pod or its gang, or a queue admits it.
+    pub quota: Option<QuotaStanding>,
+}
+
+/// The quota that has least room for a pod, or for the members that its gang needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QuotaStanding {
+    /// A position in the cluster's quotas.
+    pub quota: u32,
+    /// The same, or the quota above it that sets what is allowed.
+    pub limiting: u32,
+    pub asked: u64,
+    /// With the plan's other pods.
+    pub used: u64,
+    /// With all that it can borrow.
+    pub allowed: u64,
+    /// How much of that would be borrowed: of what is allowed if it refuses, else of what is then used.
+    pub borrowed: u64,
+    pub admits: bool,
+    /// Whether nodes would take the pods if there were no quotas.
+    pub nodes_have_room: bool,
 }
 
 /// The nodes that one rule removes.

@@ -15,6 +15,7 @@ mod expansion;
 mod explain;
 mod explanation;
 mod fault;
+mod flavors;
 mod forms;
 mod goals;
 mod gpus;
@@ -47,8 +48,11 @@ pub use capacity::{Capacity, Limit, capacity};
 pub use error::Error;
 pub use expansion::{Added, Catalogue, Expansion, Insurance, Offer, expand, insure, provision, replace};
 pub use explain::explain;
-pub use explanation::{Cause, Change, Explained, Explanation, GangRefusal, Refusal, Remedy, Shortfall};
+pub use explanation::{
+    Cause, Change, Explained, Explanation, GangRefusal, QuotaStanding, Refusal, Remedy, Shortfall,
+};
 pub use fault::{Fault, Shortage, Step, Violation};
+pub use flavors::assign_flavors;
 pub use gpus::Gpus;
 pub use options::{
     Availability, Effort, Goal, Guards, Maximize, Mobility, Objective, Options, Pin, Rebalance,

@@ -35,6 +35,10 @@ impl Cluster {
                 && shape.charges.iter().all(|charge| (charge.quota as usize) < self.quotas.len())
         };
         check(self.shapes.iter().all(sound_shape), "a shape names a template or quota that does not exist")?;
+        let mut quotas = (0..).zip(&self.quotas);
+        check(quotas.all(|(at, quota)| quota.parent < Some(at)), "a quota comes before its parent")?;
+        let mut flavors = self.flavors.iter().flat_map(|flavors| &flavors.shapes);
+        check(flavors.all(|&(shape, _)| has_shape(shape)), "a flavor names a shape that does not exist")?;
         let has_role = |gang: &Gang, role: u32| (role as usize) < gang.roles.len();
         let members_sound = self.templates.iter().filter_map(|template| template.gang).all(|member| {
             let gang = self.gangs.get(member.gang as usize);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::Guards;
+use crate::forms::ledger::Ledger;
 use crate::model::{Cluster, PodId, TemplateId, Warning};
 use crate::rules::disk::Sizes;
 use crate::rules::holds::LowLimits;
@@ -10,6 +11,16 @@ use crate::rules::holds::LowLimits;
 pub(crate) fn warnings(cluster: &Cluster, guards: &Guards) -> Vec<Warning> {
     let disks = Sizes::new(cluster, guards).map_or_else(Vec::new, |sizes| disk_doubts(cluster, &sizes));
     low_limits(cluster, guards).into_iter().chain(disks).collect()
+}
+
+/// The queues that a plan takes beyond their own share.
+pub(crate) fn borrowing(cluster: &Cluster, ledger: &Ledger) -> Option<Warning> {
+    let borrows = |&at: &usize| ledger.taken(at) > 0 && ledger.borrowed(at as u32, 0) > 0;
+    let queues: BTreeSet<_> =
+        (0..cluster.quotas.len()).filter(borrows).map(|at| &cluster.quotas[at].name).collect();
+    let message =
+        format!("the plan counts on borrowed quota, which its owners may take back ({})", queues.first()?);
+    Some(Warning::new("borrowed-quota", queues.len() as u64, message))
 }
 
 /// Where the disk guard had to guess, for the pods that wait.

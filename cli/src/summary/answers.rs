@@ -29,7 +29,7 @@ pub(crate) fn explain(cluster: &Cluster, groups: &[Explained]) -> Page {
         ),
     }
     // Each has a gap, a title, a headline and its nodes as well.
-    let lines = |group: &Explained| 4 + wording::details(&group.explanation).len();
+    let lines = |group: &Explained| 4 + wording::details(cluster, &group.explanation).len();
     if groups.len() == 1
         || (groups.len() <= MOST_IN_DETAIL && groups.iter().map(lines).sum::<usize>() <= MOST_LINES)
     {
@@ -50,7 +50,7 @@ fn detail(page: &mut Page, cluster: &Cluster, Explained { pods, explanation, .. 
         let nodes = some_of(explanation.feasible.iter().map(|&node| &cluster[node].name), 8);
         page.line(format!("  {title}: {nodes}."));
     }
-    for line in wording::details(explanation) {
+    for line in wording::details(cluster, explanation) {
         page.line(format!("  {}", sentence(&line)));
     }
 }
@@ -116,7 +116,7 @@ pub(crate) fn capacity(cluster: &Cluster, set: &[PodId], capacity: &Capacity) ->
     };
     page.line(format!("Limited by {limit}. {bound}"));
     page.heading("The next copy:");
-    for line in wording::details(&capacity.next) {
+    for line in wording::details(cluster, &capacity.next) {
         page.line(format!("  {}", sentence(&line)));
     }
     page

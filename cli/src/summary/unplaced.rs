@@ -43,7 +43,7 @@ pub(super) fn list(page: &mut Page, cluster: &Cluster, unplaced: &[Unplaced]) {
 /// As many causes as fit in `lines`, then a count of the rest.
 pub(super) fn describe(page: &mut Page, cluster: &Cluster, causes: &[Cause], noun: &str, mut lines: usize) {
     for (at, Cause { pods, example }) in causes.iter().enumerate() {
-        let details = wording::details(example);
+        let details = wording::details(cluster, example);
         let Some(room) = lines.checked_sub(3).filter(|&room| at == 0 || room >= details.len()) else {
             let rest = &causes[at..];
             let pods =

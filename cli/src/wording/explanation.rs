@@ -1,14 +1,14 @@
 //! Why a pod stays pending.
 
 use stowage_solver::model::Cluster;
-use stowage_solver::{Cause, Change, Explanation, GangRefusal, Remedy};
+use stowage_solver::{Cause, Change, Explanation, GangRefusal, QuotaStanding, Refusal, Remedy, Rule};
 
 use super::rule::{refusal, without};
 use crate::text::{amount, amount_of, count, number, sentence};
 
 /// The whole explanation on one line, as a plan or an event carries it.
 pub(crate) fn reason(cluster: &Cluster, explanation: &Explanation) -> String {
-    let parts = [headline(cluster, explanation)].into_iter().chain(details(explanation));
+    let parts = [headline(cluster, explanation)].into_iter().chain(details(cluster, explanation));
     parts.map(|part| sentence(&part)).collect::<Vec<_>>().join(" ")
 }
 
@@ -25,6 +25,11 @@ pub(crate) fn cause_name(cause: Cause) -> &'static str {
 }
 
 pub(crate) fn headline(cluster: &Cluster, explanation: &Explanation) -> String {
+    if let Some(standing) = explanation.quota.as_ref().filter(|standing| !standing.admits) {
+        let nodes = if standing.nodes_have_room { "the nodes have room" } else { "the nodes lack room too" };
+        let (name, figures) = quota(cluster, standing);
+        return format!("over quota in {name}: {figures}; {nodes}");
+    }
     match (&explanation.gang, explanation.cause) {
         (Some(gang), _) => gang_headline(cluster, gang),
         (_, None) => format!(
@@ -52,12 +57,39 @@ pub(crate) fn headline(cluster: &Cluster, explanation: &Explanation) -> String {
 }
 
 /// A line for each rule that removes nodes, then one for each remedy.
-pub(crate) fn details(explanation: &Explanation) -> Vec<String> {
+pub(crate) fn details(cluster: &Cluster, explanation: &Explanation) -> Vec<String> {
     let blocked =
         explanation.gang.as_ref().map(|gang| &gang.blockers).filter(|blockers| !blockers.is_empty());
-    let mut lines: Vec<String> = blocked.unwrap_or(&explanation.refusals).iter().flat_map(refusal).collect();
+    let is_over_quota = explanation.quota.as_ref().is_some_and(|standing| !standing.admits);
+    let is_news = |refusal: &&Refusal| refusal.rule != Rule::Quota || !is_over_quota;
+    let gang = explanation.gang.iter().filter(|_| is_over_quota).map(|gang| gang_headline(cluster, gang));
+    let refusals = blocked.unwrap_or(&explanation.refusals).iter().filter(is_news).flat_map(refusal);
+    let mut lines: Vec<String> = gang.chain(refusals).collect();
+    lines.extend(explanation.quota.iter().filter(|standing| standing.admits).map(|standing| {
+        let (name, figures) = quota(cluster, standing);
+        let nodes = if standing.nodes_have_room { "" } else { "; it is the nodes that lack room" };
+        format!("admitted by quota in {name}: {figures}{nodes}")
+    }));
     lines.extend(explanation.remedies.iter().map(|change| remedy(explanation, change)));
     lines
+}
+
+/// The quota's name, and its figures.
+fn quota<'a>(cluster: &'a Cluster, standing: &QuotaStanding) -> (&'a str, String) {
+    let [own, limiting] = [standing.quota, standing.limiting].map(|at| &cluster.quotas[at as usize]);
+    let resource = ["requests.", "limits."].iter().find_map(|prefix| own.resource.strip_prefix(prefix));
+    let show = |value| amount(resource.unwrap_or(&own.resource), value);
+    let (asked, used, allowed) = (show(standing.asked), show(standing.used), show(standing.allowed));
+    let mut figures = format!("{} asked {asked}, used {used}, allowed {allowed}", own.resource);
+    match (own.nominal, standing.borrowed) {
+        (None, _) => {}
+        (_, 0) => figures += ", without borrowing",
+        (_, borrowed) => figures += &format!(", counting on borrowing {}", show(borrowed)),
+    }
+    if standing.limiting != standing.quota {
+        figures += &format!(" (limited by {})", limiting.name);
+    }
+    (&own.name, figures)
 }
 
 fn gang_headline(cluster: &Cluster, refused: &GangRefusal) -> String {

@@ -1,20 +1,20 @@
 //! A cluster whose only pending pods are copies of a set.
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::forms::Scope;
-use crate::model::{Cluster, Membership, Pod, PodId, Shape, ShapeId};
+use crate::model::{Cluster, Flavors, Membership, Pod, PodId, Shape, ShapeId, Template};
 use crate::problem::Problem;
 use crate::state::Counters;
-use crate::{Error, Explanation, Guards};
+use crate::{Error, Explanation, Guards, assign_flavors};
 
 pub(super) struct Copies {
     cluster: Cluster,
     set: Vec<Pod>,
     running: usize,
-    /// How many gangs, templates and shapes are not those of a copy.
-    originals: [usize; 3],
+    /// How many gangs, templates, shapes and flavors are not those of a copy.
+    originals: [usize; 4],
     /// The gangs that the set's pods belong to.
     gangs: IndexSet<u32, FxBuildHasher>,
 }
@@ -23,10 +23,17 @@ impl Copies {
     pub(super) fn new(original: &Cluster, set: &[PodId]) -> Self {
         let mut cluster = original.clone();
         cluster.pods.retain(|pod| pod.node.is_some());
+        let shapes: FxHashSet<_> = set.iter().map(|&pod| original[pod].shape).collect();
+        cluster.flavors.retain(|flavors| flavors.shapes.iter().any(|(shape, _)| shapes.contains(shape)));
         Self {
             set: set.iter().map(|&pod| original[pod].clone()).collect(),
             running: cluster.pods.len(),
-            originals: [cluster.gangs.len(), cluster.templates.len(), cluster.shapes.len()],
+            originals: [
+                cluster.gangs.len(),
+                cluster.templates.len(),
+                cluster.shapes.len(),
+                cluster.flavors.len(),
+            ],
             gangs: set.iter().filter_map(|&pod| Some(original.template_of(pod).gang?.gang)).collect(),
             cluster,
         }
@@ -38,30 +45,36 @@ impl Copies {
     }
 
     /// With the number of pods in a copy.
-    pub(super) fn cluster_with(&mut self, count: u64) -> (&Cluster, u64) {
-        let [gangs, templates, shapes] = self.originals;
+    pub(super) fn cluster_with(&mut self, count: u64) -> Result<(&Cluster, u64), Error> {
+        let [gangs, templates, shapes, flavors] = self.originals;
+        self.cluster.flavors.truncate(flavors);
         self.cluster.pods.truncate(self.running);
         self.cluster.gangs.truncate(gangs);
         self.cluster.templates.truncate(templates);
         self.cluster.shapes.truncate(shapes);
         (0..count).for_each(|_| self.add_copy());
-        (&self.cluster, self.set.len() as u64)
+        assign_flavors(&mut self.cluster)?;
+        Ok((&self.cluster, self.set.len() as u64))
     }
 
     fn add_copy(&mut self) {
-        let Self { cluster, set, gangs, .. } = self;
+        let Self { cluster, set, gangs, originals, .. } = self;
         let first_gang = cluster.gangs.len();
         gangs.iter().for_each(|&gang| cluster.gangs.push(cluster.gangs[gang as usize].clone()));
         let mut copied: FxHashMap<ShapeId, ShapeId> = FxHashMap::default();
         for mut pod in set.iter().cloned() {
             if let Some(member) = cluster[cluster[pod.shape].template].gang {
                 pod.shape = *copied.entry(pod.shape).or_insert_with(|| {
-                    let mut template = cluster[cluster[pod.shape].template].clone();
                     let gang = first_gang + gangs.get_index_of(&member.gang).unwrap_or(0);
-                    template.gang = Some(Membership { gang: gang as u32, ..member });
-                    let template = cluster.add_template(template);
-                    cluster.shapes.push(Shape { template, ..cluster[pod.shape].clone() });
-                    ShapeId::new(cluster.shapes.len() - 1)
+                    let member = Membership { gang: gang as u32, ..member };
+                    let mut offered = cluster.flavors[..originals[3]].iter();
+                    let Some(mut flavors) =
+                        offered.find(|it| it.shapes.iter().any(|it| it.0 == pod.shape)).cloned()
+                    else {
+                        return copy_into_gang(cluster, pod.shape, member);
+                    };
+                    flavors.shapes.iter_mut().for_each(|it| it.0 = copy_into_gang(cluster, it.0, member));
+                    cluster.flavors.push_mut(flavors).shapes[0].0
                 });
             }
             cluster.pods.push(pod);
@@ -70,7 +83,10 @@ impl Copies {
 
     /// No more copies fit: by each class alone, and by each resource over all classes.
     pub(super) fn bound(&mut self, guards: &Guards) -> Result<u64, Error> {
-        let cluster = self.cluster_with(1).0;
+        let cluster = self.cluster_with(1)?.0;
+        if let Some(flavors) = cluster.flavors.first() {
+            return bound_over_flavors(cluster, flavors, guards);
+        }
         let problem = Problem::new(cluster, Scope::pending(guards))?;
         let counters = Counters::new(cluster, &problem);
         let mut bound = u128::from(u64::MAX);
@@ -114,4 +130,26 @@ impl Copies {
             refusal.gang = self.gangs[(refusal.gang as usize - self.originals[0]) % self.gangs.len()];
         }
     }
+}
+
+fn copy_into_gang(cluster: &mut Cluster, shape: ShapeId, member: Membership) -> ShapeId {
+    let template =
+        cluster.add_template(Template { gang: Some(member), ..cluster[cluster[shape].template].clone() });
+    cluster.shapes.push(Shape { template, ..cluster[shape].clone() });
+    ShapeId::new(cluster.shapes.len() - 1)
+}
+
+/// Of the one copy in the cluster, only the pods that have these flavors are counted.
+fn bound_over_flavors(cluster: &Cluster, flavors: &Flavors, guards: &Guards) -> Result<u64, Error> {
+    let size = |shape: ShapeId| {
+        (&cluster[shape].requests, &cluster[shape].charges, &cluster[cluster[shape].template].spec)
+    };
+    let is_offered = |&pod: &PodId| flavors.shapes.iter().any(|it| size(it.0) == size(cluster[pod].shape));
+    let pods = cluster.pending().filter(is_offered).count().max(1) as u64;
+    let mut alone = Cluster { flavors: Vec::new(), ..cluster.clone() };
+    let each = flavors.shapes.iter().map(|&(shape, _)| {
+        let pod = alone.add_pod(Pod::new("", shape));
+        Copies::new(&alone, &[pod]).bound(guards)
+    });
+    Ok(each.collect::<Result<Vec<_>, _>>()?.into_iter().fold(0, u64::saturating_add) / pods)
 }

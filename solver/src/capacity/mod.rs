@@ -79,7 +79,7 @@ struct Search {
 impl Search {
     /// Returns how many copies' worth of pods the plan places.
     fn try_count(&mut self, count: u64, options: &Options) -> Result<u64, Error> {
-        let (cluster, size) = self.copies.cluster_with(count);
+        let (cluster, size) = self.copies.cluster_with(count)?;
         let Outcome { plan, unplaced, bounds, .. } = plan(cluster, options)?;
         let placed = plan.bindings.len() as u64 / size;
         match unplaced.into_iter().max_by_key(|group| group.pods.len()) {
@@ -153,7 +153,7 @@ impl Search {
         };
         let blocked = next.gang.as_ref().and_then(|gang| gang.next).unwrap_or(next.pod);
         let first = self.copies.in_first_copy(blocked);
-        let before = explain(self.copies.cluster_with(1).0, &[first], &quick.guards)?;
+        let before = explain(self.copies.cluster_with(1)?.0, &[first], &quick.guards)?;
         let limited_by = limit::find(&next, before.first().map_or(&[], |it| &it.explanation.refusals));
         self.copies.restore_ids(&mut next, set);
         Ok(Capacity { fits: self.fits, bound: self.bound.max(self.fits), limited_by: Some(limited_by), next })

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::refusals;
 use super::survey::Survey;
 use crate::explanation::{Cause, Explanation, GangRefusal, Refusal};
+use crate::forms::ledger::Ledger;
 use crate::goals::Goals;
 use crate::model::{Gang, PodId};
 use crate::placer::{Placer, gangs};
@@ -56,6 +57,17 @@ impl<'a> Trials<'a> {
             }
             _ => {}
         }
+    }
+
+    /// Finds out whether the nodes would take a gang that cannot start, if there were no quotas.
+    pub(super) fn judge_nodes(&mut self, explanation: &mut Explanation) {
+        let (Some(standing), Some(refusal)) = (&mut explanation.quota, &explanation.gang) else { return };
+        let quotas = std::mem::replace(&mut self.state.counters.quotas, Ledger::waived());
+        let mark = self.state.mark();
+        standing.nodes_have_room = !standing.admits
+            && gangs::attempt(&mut (&mut self.state, &mut self.placer), refusal.gang as usize);
+        self.state.undo(mark);
+        self.state.counters.quotas = quotas;
     }
 
     fn gang_of(&self, pod: PodId) -> Option<(usize, &'a Gang)> {

@@ -131,7 +131,7 @@ pub(super) fn by_cause(start: &State, pods: &[PodId]) -> Vec<Vec<PodId>> {
         (
             (troubles[at], profile.gang.is_some()),
             (detail > 0).then_some((profile.allowed, &spec.blocked, spec.gates.first())),
-            (detail > 1).then_some(rules.profile),
+            (detail > 1).then(|| (rules.profile, problem.extras(class).charges.first().map(|it| it.quota))),
             (detail > 2).then(|| (job(cluster, pod), rules.extras)),
         )
     };

@@ -2,6 +2,7 @@
 
 mod gangs;
 mod groups;
+mod quotas;
 mod refusals;
 mod remedies;
 mod survey;
@@ -32,6 +33,7 @@ pub fn explain(cluster: &Cluster, pods: &[PodId], guards: &Guards) -> Result<Vec
         for explanation in &mut explanations {
             explanation.gang = trials.refusal(explanation.pod);
             explanation.cause = explanation.cause.or(explanation.gang.as_ref().map(|_| Cause::Gang));
+            trials.judge_nodes(explanation);
         }
     }
     Ok(groups
@@ -68,6 +70,7 @@ pub(crate) fn unplaced(state: &State, pods: &[PodId]) -> Vec<Unplaced> {
         let (at_end, at_start) =
             trials.get_or_insert_with(|| (Trials::new(state, &goals), Trials::new(&start, &goals)));
         at_end.add_to(explanation, at_start);
+        at_end.judge_nodes(explanation);
     }
     unplaced
 }
@@ -89,5 +92,6 @@ fn describe(state: &State, start: Option<&State>, pod: PodId) -> Explanation {
         feasible,
         cause,
         gang: None,
+        quota: quotas::standing(state, &survey),
     }
 }

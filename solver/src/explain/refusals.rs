@@ -37,7 +37,7 @@ fn subject(survey: &Survey, rule: Rule, at: usize) -> Option<Text> {
     match rule {
         Rule::SchedulingGate => spec.gates.first().cloned(),
         Rule::Blocked => spec.blocked.clone(),
-        Rule::Quota => exceeded_quota(survey).map(|(quota, _)| cluster.quotas[quota].name.clone()),
+        Rule::Quota => exceeded_quota(survey).map(|(quota, ..)| cluster.quotas[quota].name.clone()),
         Rule::Taint => {
             let taint =
                 node.taints.iter().find(|it| it.effect != Effect::PreferNoSchedule && !spec.tolerates(it))?;
@@ -94,22 +94,19 @@ fn one_of(names: impl Iterator<Item = String>) -> Option<Text> {
     (!names.is_empty()).then(|| names.join(", ").into())
 }
 
-/// The quota's position, and what the pod would take of it.
-fn exceeded_quota(survey: &Survey) -> Option<(usize, u64)> {
-    let charges = &survey.problem.extras(survey.class).charges;
-    let total = |quota| {
-        charges.iter().filter(|it| it.quota == quota).fold(0, |sum, it| it.amount.saturating_add(sum))
-    };
-    let mut asked = charges.iter().map(|charge| (charge.quota as usize, total(charge.quota)));
-    asked.find(|&(quota, asked)| asked > survey.counters.quota_room[quota])
+/// The position of the quota that is too full, what the pod would take and what it may.
+fn exceeded_quota(survey: &Survey) -> Option<(usize, u64, u64)> {
+    survey.problem.extras(survey.class).charges.iter().find_map(|charge| {
+        let (free, limiting) = survey.counters.quotas.available(charge.quota);
+        (charge.amount > free).then_some((limiting as usize, charge.amount, free))
+    })
 }
 
 fn shortfalls(survey: &Survey, rule: Rule, nodes: &[usize]) -> Vec<Shortfall> {
     let (problem, nodes) = (survey.problem, nodes.iter().copied());
     let single = match rule {
-        Rule::Quota => exceeded_quota(survey).map(|(quota, asked)| {
-            let (resource, free) =
-                (survey.cluster.quotas[quota].resource.clone(), survey.counters.quota_room[quota]);
+        Rule::Quota => exceeded_quota(survey).map(|(quota, asked, free)| {
+            let resource = survey.cluster.quotas[quota].resource.clone();
             Shortfall { resource, nodes: nodes.len(), asked, most_free: free, total_free: free }
         }),
         Rule::Disk => summarize(Amounts::STORAGE, nodes.filter_map(|node| survey.disk_shortage(node))),

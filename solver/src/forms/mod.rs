@@ -12,6 +12,7 @@
 pub(crate) mod cards;
 mod check;
 pub(crate) mod dims;
+pub(crate) mod ledger;
 mod profile;
 pub(crate) mod tally;
 

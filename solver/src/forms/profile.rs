@@ -83,7 +83,8 @@ impl<'a> Forms<'a> {
         let (mut known, mut profiles) = (Interner::default(), Vec::new());
         let profile_of = (self.cluster.templates.iter().enumerate())
             .map(|(at, template)| {
-                let priority = if self.uses[at] == Use::Placed { template.spec.priority } else { 0 };
+                let priority =
+                    if self.uses[at] == Use::Placed { template.spec.waiting_priority() } else { 0 };
                 let belongs_to_node = template.belongs_to_node();
                 let forms: SmallVec<[Form; 6]> = self.said(TemplateId::new(at)).filter(is_kept).collect();
                 let id = known.intern((forms, priority, template.gang, belongs_to_node));

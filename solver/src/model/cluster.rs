@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Amounts, Devices, Gang, Labels, Node, NodeId, NodePool, Pod, PodId, Selector, Shape, ShapeId, Storage,
-    Template, TemplateId, Text, Workload,
+    Amounts, Devices, Flavors, Gang, Labels, Node, NodeId, NodePool, Pod, PodId, Quota, Selector, Shape, ShapeId,
+    Storage, Template, TemplateId, Text, Workload,
 };
 
 /// Nodes, the pods on them, the pods that wait, and the objects that their rules refer to.
@@ -19,6 +19,7 @@ pub struct Cluster {
     pub namespaces: BTreeMap<Text, Labels>,
     pub gangs: Vec<Gang>,
     pub quotas: Vec<Quota>,
+    pub flavors: Vec<Flavors>,
     pub disruption_budgets: Vec<DisruptionBudget>,
     /// The workloads, each with its namespace, that are rolling out or short of ready replicas.
     pub unsettled: Vec<(Text, Workload)>,
@@ -29,18 +30,6 @@ pub struct Cluster {
     pub devices: Devices,
     /// What reading the input had to say about it.
     pub warnings: Vec<Warning>,
-}
-
-/// One limit of a ResourceQuota or a queue.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Quota {
-    /// Such as `ResourceQuota ml/compute` or `queue root.ml`.
-    pub name: Text,
-    /// Such as `limits.cpu`.
-    pub resource: Text,
-    /// What is left for pods that are charged to it.
-    pub room: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -13,13 +13,14 @@ mod ids;
 mod labels;
 mod node;
 mod pod;
+mod quota;
 mod spec;
 mod storage;
 mod text;
 
 pub use amounts::Amounts;
 pub use cards::{Card, CardRequest, CardShare, CardUse};
-pub use cluster::{Cluster, DisruptionBudget, Quota, Warning};
+pub use cluster::{Cluster, DisruptionBudget, Warning};
 pub use devices::{
     Attribute, Device, DeviceAlternative, DeviceCapacity, DeviceClaim, DeviceClass, DeviceConstraint,
     DeviceId, DeviceRequest, DeviceRequirements, Devices, PodDeviceClaim, SharePolicy,
@@ -29,6 +30,7 @@ pub use ids::{NodeId, PodId, ShapeId, TemplateId};
 pub use labels::{Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, Selector};
 pub use node::{Disk, Effect, Health, Image, Node, NodePool, Taint};
 pub use pod::{Charge, Origin, Owner, OwnerKind, Pod, PodDetails, Shape, Template, Workload};
+pub use quota::{Flavors, Quota};
 pub use spec::{AffinityTerm, HostPort, NodeLimit, PodSpec, Preferences, Spread, Toleration};
 pub use storage::{
     AccessModes, Attachment, Claim, ClaimRequest, InlineDisk, PersistentVolume, PodVolume, Storage,

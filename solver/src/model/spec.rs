@@ -10,6 +10,8 @@ use super::{
 #[non_exhaustive]
 pub struct PodSpec {
     pub priority: i32,
+    /// Stands in for `priority` among the pods that wait. It preempts nothing.
+    pub queue_priority: Option<i32>,
     /// `preemptionPolicy: Never`.
     pub never_preempts: bool,
     /// `os.name`: a kubelet on another operating system rejects the pod.
@@ -49,6 +51,10 @@ pub struct PodSpec {
 }
 
 impl PodSpec {
+    pub(crate) fn waiting_priority(&self) -> i32 {
+        self.queue_priority.unwrap_or(self.priority)
+    }
+
     pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
         self.tolerations.iter().any(|toleration| toleration.tolerates(taint))
     }
@@ -66,7 +72,7 @@ pub struct Toleration {
 }
 
 impl Toleration {
-    pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
         self.effect.is_none_or(|effect| effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)
             && self.value.as_ref().is_none_or(|value| *value == taint.value)

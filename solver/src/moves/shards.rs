@@ -13,6 +13,7 @@ use crate::budget::Budget;
 use crate::dense::admit::{self, Unit};
 use crate::dense::layout::Layout;
 use crate::dense::shrink;
+use crate::forms::ledger::Ledger;
 use crate::forms::tally::Law;
 use crate::model::PodId;
 use crate::options::Objective;
@@ -220,12 +221,11 @@ fn cut(state: &State, task: Task, rng: &mut Rng) -> Vec<Slice> {
     let problem = state.problem;
     let lots = Lot::all(problem).filter(|lot| is_loose(problem, lot.class));
     let families = Families::new(problem, &Reaches::new(problem), lots.clone());
-    let (key, mut quota_room, mut slices) =
-        (finest_key(problem), state.counters.quota_room.clone(), Vec::new());
+    let (key, mut quotas, mut slices) = (finest_key(problem), state.counters.quotas.clone(), Vec::new());
     for (family, mut lots) in families.list.iter().zip(families.sort(lots)) {
         rng.shuffle(&mut lots);
         let mut waiting = match task {
-            Task::Admit { .. } => admissible(state, &lots, &mut quota_room),
+            Task::Admit { .. } => admissible(state, &lots, &mut quotas),
             Task::Shrink { .. } => Vec::new(),
         };
         if matches!(task, Task::Admit { .. }) && waiting.is_empty() {
@@ -271,7 +271,7 @@ fn cut(state: &State, task: Task, rng: &mut Rng) -> Vec<Slice> {
 }
 
 /// The waiting pods and whole gangs that a shard could let in, as many as the quotas have room for.
-fn admissible(state: &State, lots: &[Lot], quota_room: &mut [u64]) -> Vec<Vec<PodId>> {
+fn admissible(state: &State, lots: &[Lot], quotas: &mut Ledger) -> Vec<Vec<PodId>> {
     let problem = state.problem;
     let mut is_free = |pod: PodId| {
         let class = problem.class_of(pod);
@@ -279,11 +279,8 @@ fn admissible(state: &State, lots: &[Lot], quota_room: &mut [u64]) -> Vec<Vec<Po
         let is_free = state.node_of(pod).is_none()
             && is_loose(problem, class)
             && state.counters.veto(pod).is_none()
-            && charges.iter().all(|charge| charge.amount <= quota_room[charge.quota as usize]);
-        charges
-            .iter()
-            .filter(|_| is_free)
-            .for_each(|charge| quota_room[charge.quota as usize] -= charge.amount);
+            && quotas.allows(charges) > 0;
+        quotas.count(charges, is_free.into());
         is_free
     };
     let mut waiting = Vec::new();

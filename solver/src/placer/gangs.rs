@@ -106,7 +106,7 @@ impl Search<'_, '_> {
         present.sort_unstable_by_key(|&(domain, count)| (Reverse(count), domain));
         match rule.slice_size.map(|size| size as usize) {
             _ if bound.is_empty() => {}
-            None => self.place_together(&bound, at, present.first().map(|first| first.0), narrower, within),
+            None => self.place_in_few(&bound, at, present.first().map(|first| first.0), narrower, within),
             Some(size) => {
                 let mut rest = &bound[..];
                 let partial = present.iter().filter(|(_, count)| count % size > 0);
@@ -114,7 +114,7 @@ impl Search<'_, '_> {
                 for (domain, size) in partial.chain(std::iter::repeat((None, size))) {
                     let Some((slice, later)) = rest.split_at_checked(size) else { break };
                     let mark = self.seater.state().mark();
-                    self.place_together(slice, at, domain, narrower, within);
+                    self.place_in_few(slice, at, domain, narrower, within);
                     if self.count_placed(slice) < size && rule.required {
                         self.seater.state().undo(mark);
                         break;
@@ -129,6 +129,29 @@ impl Search<'_, '_> {
         }
         if !free.is_empty() {
             self.place_under(&free, narrower, within);
+        }
+    }
+
+    /// Where one domain is only preferred and none takes all the pods, each next one takes as many as it can.
+    fn place_in_few(
+        &mut self,
+        pods: &[PodId],
+        at: usize,
+        fixed: Option<u32>,
+        rules: &[usize],
+        within: Option<&[Word]>,
+    ) {
+        self.place_together(pods, at, fixed, rules, within);
+        let (mut rest, mut is_first) = (pods.to_vec(), fixed.is_some());
+        while !self.squad.gang.topology[at].required {
+            let (before, state) = (rest.len(), self.seater.state());
+            rest.retain(|&pod| state.node_of(pod).is_none());
+            if rest.is_empty() {
+                break;
+            } else if rest.len() == before && !std::mem::take(&mut is_first) {
+                return self.place_under(&rest, rules, within);
+            }
+            self.place_together(&rest, at, None, rules, within);
         }
     }
 
@@ -177,12 +200,8 @@ impl Search<'_, '_> {
                 break;
             }
         }
-        match best {
-            _ if !self.squad.gang.topology[at].required => self.place_under(pods, rules, within),
-            Some((.., Reverse(domain))) => {
-                self.place_under(pods, rules, Some(&words_of(topology, domain, within)))
-            }
-            None => {}
+        if let Some((.., Reverse(domain))) = best {
+            self.place_under(pods, rules, Some(&words_of(topology, domain, within)));
         }
     }
 

@@ -33,11 +33,7 @@ pub(super) fn cluster(context: &RebalanceContext, state: &State) -> (Cluster, Ve
         }
     }
     if binds {
-        cluster
-            .quotas
-            .iter_mut()
-            .zip(&state.counters.quota_room)
-            .for_each(|(quota, &room)| quota.room = room);
+        cluster.quotas = state.counters.quotas.settled();
     }
     let survives = |&pod: &PodId| state.home(pod).is_none() || state.node_of(pod).is_some();
     let mut verdicts = ids.clone().map(|pod| survives(&pod));

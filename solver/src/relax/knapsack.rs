@@ -65,17 +65,7 @@ impl Knapsack {
         }
         let counts: Vec<u32> =
             lots.iter().map(|lot| families.family_of(lot.reach).map_or(0, |_| lot.count)).collect();
-        let quota = |&room: &u64| Row { room: room as f64, is_quota: true, takes: Vec::new() };
-        let mut quotas: Vec<Row> = counters.quota_room.iter().map(quota).collect();
-        for (at, lot) in (0..).zip(lots).take_while(|_| !counters.quota_room.is_empty()) {
-            for charge in &problem.extras(lot.class).charges {
-                quotas[charge.quota as usize].takes.push((at, charge.amount as f64));
-            }
-        }
-        let asked = |row: &Row| {
-            row.takes.iter().map(|&(at, amount)| amount * f64::from(counts[at as usize])).sum::<f64>()
-        };
-        quotas.retain(|row| asked(row) > row.room);
+        let mut quotas = quota_rows(counters, lots, &counts);
         quotas.append(&mut rows);
         Self { counts, rows: quotas }
     }
@@ -151,6 +141,41 @@ impl Knapsack {
         }
         taken
     }
+}
+
+/// A row for each quota that the lots would overfill. What those below it keep never reaches it, so
+/// that adds to its room.
+fn quota_rows(counters: &Counters, lots: &[Lot], counts: &[u32]) -> Vec<Row> {
+    let (quotas, ledger) = (&counters.cluster.quotas, &counters.quotas);
+    let charges = || {
+        let lots = (0u32..).zip(lots).take_while(|_| !quotas.is_empty());
+        lots.flat_map(|(at, lot)| counters.problem.extras(lot.class).charges.iter().map(move |it| (at, it)))
+    };
+    let (mut asked, mut kept_below) = (vec![0.0; quotas.len()], vec![0.0; quotas.len()]);
+    for (lot, charge) in charges() {
+        asked[charge.quota as usize] += charge.amount as f64 * f64::from(counts[lot as usize]);
+    }
+    let (mut rows, mut row_of) = (Vec::new(), vec![NONE; quotas.len()]);
+    for (at, quota) in quotas.iter().enumerate().rev() {
+        let own = if quota.kept > 0 { ledger.available(at as u32).0 } else { ledger.room(at) };
+        let room = own as f64 + kept_below[at];
+        if asked[at] > room {
+            row_of[at] = rows.len() as u32;
+            rows.push(Row { room, is_quota: true, takes: Vec::new() });
+        }
+        if let Some(parent) = quota.parent.map(|parent| parent as usize) {
+            asked[parent] += asked[at];
+            kept_below[parent] += f64::min(asked[at], kept_below[at] + ledger.kept(at) as f64);
+        }
+    }
+    for (lot, charge) in charges() {
+        for at in ledger.path(charge.quota) {
+            rows.get_mut(row_of[at] as usize)
+                .into_iter()
+                .for_each(|row| row.takes.push((lot, charge.amount as f64)));
+        }
+    }
+    rows
 }
 
 /// The highest bid that is not served in full. Each offer is a bid for a unit, and the units wanted.

@@ -2,6 +2,7 @@
 
 use super::tallies::{Tallies, parts_of_running};
 use crate::forms::cards::{Cards, Held, MILLION};
+use crate::forms::ledger::Ledger;
 use crate::forms::tally::Tally;
 use crate::forms::{Check, Profile};
 use crate::model::{CardUse, Cluster, NodeId, PodId};
@@ -18,7 +19,7 @@ pub(crate) struct Counters<'a> {
     pub(crate) free: Columns,
     pub(crate) tallies: Tallies,
     pub(crate) cards: Cards,
-    pub(crate) quota_room: Vec<u64>,
+    pub(crate) quotas: Ledger<'a>,
     pub(crate) checks: Vec<Box<dyn Check>>,
     /// By node, the pods that make it count as used.
     pub(crate) occupants: Vec<u32>,
@@ -36,7 +37,7 @@ impl<'a> Counters<'a> {
             free: problem.free_at_start.clone(),
             tallies: Tallies::new(cluster, problem, |_| true),
             cards: Cards::new(cluster, problem.has_cards),
-            quota_room: cluster.quotas.iter().map(|quota| quota.room).collect(),
+            quotas: Ledger::new(&cluster.quotas),
             checks: problem.checks_at_start.clone(),
             occupants: vec![0; problem.nodes],
             used: NodeSet::none(problem.nodes),
@@ -70,8 +71,7 @@ impl<'a> Counters<'a> {
     /// How many more pods of the class the quotas admit.
     #[inline]
     pub(crate) fn quota_allows(&self, class: ClassId) -> u64 {
-        let charges = self.problem.extras(class).charges.iter();
-        charges.map(|charge| self.quota_room[charge.quota as usize] / charge.amount).min().unwrap_or(u64::MAX)
+        self.quotas.allows(&self.problem.extras(class).charges)
     }
 
     /// The first rule, in the order of [`Rule`], that keeps the pod off the node.
@@ -236,11 +236,7 @@ impl<'a> Counters<'a> {
             self.free.take(node, dim, amount * i64::from(pods));
         }
         self.count_occupants(node, pods * i32::from(!problem.profile(class).belongs_to_node));
-        for charge in &problem.extras(class).charges {
-            let (room, amount) =
-                (&mut self.quota_room[charge.quota as usize], charge.amount * u64::from(pods.unsigned_abs()));
-            *room = if pods > 0 { *room - amount } else { *room + amount };
-        }
+        self.quotas.count(&problem.extras(class).charges, pods);
     }
 
     #[inline]

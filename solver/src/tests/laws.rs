@@ -70,7 +70,7 @@ fn binding(state: &State, pod: PodId) -> Binding {
 fn counters(state: &State) -> impl PartialEq + std::fmt::Debug {
     let counters = &state.counters;
     let checks: Vec<_> = counters.checks.iter().map(|check| check.counters()).collect();
-    let amounts = (&counters.free, &counters.cards, &counters.quota_room);
+    let amounts = (&counters.free, &counters.cards, &counters.quotas);
     (amounts, &counters.tallies, &counters.occupants, counters.unmet_wishes, checks)
 }
 

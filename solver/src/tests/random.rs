@@ -20,11 +20,10 @@ pub(crate) fn cluster(seed: u64) -> (Cluster, Guards) {
     (0..maker.cluster.nodes.len()).for_each(|node| maker.vary_node(node));
     maker.add_storage();
     maker.cluster.devices.classes.push(devices::class());
-    maker.cluster.quotas.push(Quota {
-        name: "quota".into(),
-        resource: "pods".into(),
-        room: maker.rng.u64(0..5),
-    });
+    for parent in [None, Some(0), Some(0)] {
+        let (room, kept) = (maker.rng.u64(0..5), maker.rng.u64(0..3));
+        maker.cluster.quotas.push(Quota { room, parent, kept, is_queue: true, ..Quota::default() });
+    }
     (0..maker.rng.usize(1..=6)).for_each(|_| maker.add_workload());
     let mut guards = if maker.chance(0.2) { Guards::none() } else { Guards::default() };
     guards.strict = maker.chance(0.3);
@@ -157,7 +156,9 @@ impl Maker {
         let template = self.cluster.add_template(template);
         let shape = self.cluster.add_shape(template, requests);
         if self.sometimes() {
-            self.cluster.shapes[shape.index()].charges.push(Charge { quota: 0, amount: 1 });
+            self.cluster.shapes[shape.index()]
+                .charges
+                .push(Charge { quota: self.rng.u32(0..3), amount: self.rng.u64(1..3) });
         }
         let running = self.pick([0.0, 0.0, 0.5, 1.0]);
         for _ in 0..replicas {

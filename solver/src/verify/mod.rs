@@ -7,6 +7,7 @@ mod disruption;
 mod gangs;
 mod harm;
 mod peers;
+mod quotas;
 mod room;
 mod selection;
 mod volumes;

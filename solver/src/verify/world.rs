@@ -6,9 +6,10 @@ use super::cards::Cards;
 use super::devices::Devices;
 use super::disk::Disks;
 use super::peers::Peers;
+use super::quotas::Quotas;
 use super::room::Room;
 use super::volumes::{Volumes, remove_one};
-use super::{Shortage, Violation, harm};
+use super::{Violation, harm};
 use crate::model::{Cluster, Effect, Health, HostPort, Node, NodeId, PodId, PodSpec, Taint};
 use crate::rules::holds::LowLimits;
 use crate::{Guards, Plan, Rule};
@@ -23,7 +24,7 @@ pub(super) struct World<'a> {
     devices: Option<Devices<'a>>,
     disks: Option<Disks<'a>>,
     ports: FxHashMap<(NodeId, u16), Vec<&'a HostPort>>,
-    quota_room: Vec<u64>,
+    quotas: Quotas<'a>,
     /// Pods that hold room on a node while their victims leave it.
     nominees: FxHashMap<PodId, NodeId>,
     low_limits: Option<LowLimits<'a>>,
@@ -57,7 +58,7 @@ impl<'a> World<'a> {
             devices: Devices::new(cluster),
             disks: Disks::new(cluster, guards),
             ports: FxHashMap::default(),
-            quota_room: cluster.quotas.iter().map(|quota| quota.room).collect(),
+            quotas: Quotas::new(&cluster.quotas),
             nominees: harm::nominees(cluster),
             low_limits: guards.strict.then(|| LowLimits::new(cluster, guards)),
             cordon: Taint::new("node.kubernetes.io/unschedulable", "", Effect::NoSchedule),
@@ -79,20 +80,9 @@ impl<'a> World<'a> {
         require(spec.gates.is_empty(), Rule::SchedulingGate)?;
         require(spec.blocked.is_none(), Rule::Blocked)?;
         require(!self.nominees.contains_key(&pod), Rule::Nominated)?;
-        for charge in &shape.charges {
-            let same_quota = shape.charges.iter().filter(|other| other.quota == charge.quota);
-            let asked = same_quota.fold(0, |sum: u64, other| sum.saturating_add(other.amount));
-            let free = self.quota_room[charge.quota as usize];
-            if asked > free {
-                let resource = self.cluster.quotas[charge.quota as usize].resource.clone();
-                return Err(Violation::Short(Shortage { rule: Rule::Quota, resource, asked, free }));
-            }
-        }
+        let bill = self.quotas.check(&shape.charges)?;
         self.admit(pod, node, cards)?;
-        for charge in &shape.charges {
-            let room = &mut self.quota_room[charge.quota as usize];
-            *room = room.saturating_sub(charge.amount);
-        }
+        self.quotas.pay(bill);
         Ok(())
     }
 
