@@ -8,6 +8,7 @@ mod console;
 mod exit;
 mod external;
 mod flags;
+mod forecast;
 mod formats;
 mod interrupt;
 mod live;

@@ -10,3 +10,8 @@ pub const HAMI_REGISTER: &str = "hami.io/node-nvidia-register";
 pub const KAI_FRACTION: &str = "gpu-fraction";
 pub const KAI_MEMORY: &str = "gpu-memory";
 pub const OPENB_COUNT: &str = "alibabacloud.com/gpu-count";
+
+/// The code of the warning that a manifest is understood only in part.
+pub const CANNOT_TELL: &str = "cannot-tell";
+pub const UNKNOWN_KIND: &str = "unknown-kind";
+pub const MISSING_RUNTIME: &str = "missing-runtime";

@@ -38,9 +38,12 @@ mod yaml;
 
 use std::path::Path;
 
-use stowage_solver::model::Cluster;
+use stowage_solver::model::{Cluster, Warning};
 
 pub use error::{Error, ErrorKind};
+pub use kube::Kinds;
+#[doc(hidden)]
+pub use kube::WorkloadKind;
 #[doc(hidden)]
 pub use mirror::Mirror;
 pub use quantity::parse_quantity;
@@ -64,4 +67,10 @@ pub fn read_str(text: &str) -> Result<Cluster, Error> {
     let mut reader = Reader::default();
     reader.read("input", text.as_bytes())?;
     reader.finish()
+}
+
+/// Whether a warning says that the input may run pods which the cluster lacks, so that nobody can tell
+/// whether everything fits.
+pub fn is_doubt(warning: &Warning) -> bool {
+    [keys::CANNOT_TELL, keys::UNKNOWN_KIND, keys::MISSING_RUNTIME].contains(&&*warning.code)
 }

@@ -20,7 +20,7 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn new(options: ReadOptions) -> Self {
-        let context = Context::new(options.namespace.as_deref());
+        let context = Context::new(options.namespace.as_deref()).knowing(options.kinds);
         Self { options, context, pods: BTreeMap::new(), objects: BTreeMap::new() }
     }
 

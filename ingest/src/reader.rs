@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use stowage_solver::model::{Cluster, PodId};
 
-use crate::kube::{Batch, Body, Context, Note};
+use crate::kube::{Batch, Body, Context, Kinds, Note};
 use crate::{Error, build, snapshot, source};
 
 #[derive(Clone, Default)]
@@ -17,6 +17,8 @@ pub struct ReadOptions {
     pub gang: bool,
     /// For objects that name none; otherwise `default`.
     pub namespace: Option<String>,
+    /// Workload kinds beyond those that are shipped.
+    pub kinds: Kinds,
     /// Called, from any thread, with the number of stored bytes read so far.
     pub progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
@@ -41,7 +43,7 @@ impl Default for Reader {
 
 impl Reader {
     pub fn new(options: ReadOptions) -> Self {
-        let context = Context::new(options.namespace.as_deref());
+        let context = Context::new(options.namespace.as_deref()).knowing(options.kinds);
         Self { options, context, kept: Batch::default(), bytes: AtomicU64::new(0), new: false }
     }
 

@@ -10,9 +10,11 @@ use stowage_solver::{Catalogue, Objective, Options, Outcome};
 
 use crate::exit::{Answer, Verdict, usage};
 use crate::flags::{
-    AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PodChoice, PriceFlags, SearchFlags, StatsFlag,
+    Algorithm, AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PodChoice, PriceFlags, SearchFlags,
+    StatsFlag,
 };
 use crate::flags::{CatalogueFlags, added_nodes};
+use crate::forecast::Forecast;
 use crate::solved::{self, Solved};
 use crate::summary;
 
@@ -36,7 +38,7 @@ pub(crate) struct Args {
     choice: PodChoice,
     #[command(flatten)]
     output: OutputFlags,
-    /// Exit with status 3 if a pod stays unplaced
+    /// Exit with status 3 if a pod stays unplaced, a rollout would stall, or a manifest is not understood
     #[arg(long, help_heading = "Output")]
     require_all: bool,
     #[command(flatten)]
@@ -78,17 +80,20 @@ pub(crate) fn run(args: Args) -> Answer {
 
     let interrupt = solved::catch_interrupt(&mut options)?;
     let progress = solved::show_search();
-    let (outcome, added_nodes) = match &types {
+    let (mut outcome, added_nodes) = match &types {
         Some(types) => expand(&mut cluster, types, &options)?,
         None => (args.algorithm.algorithm().solve(&cluster, &options)?, Vec::new()),
     };
+    let by_solver = !matches!(args.algorithm.algorithm(), Algorithm::Classic(_) | Algorithm::External(_));
+    let forecast = Forecast::new(&cluster, &mut outcome, &options, by_solver)?;
     drop(progress);
 
     let (cluster, outcome, inputs) = (&*cluster, &*ManuallyDrop::new(outcome), &args.inputs);
     let solved = Solved { cluster, outcome, options: &options, goal: None, inputs, added_nodes };
-    let write = solved.publish(&output, &interrupt, || summary::plan(&solved, types.is_some()))?;
+    let write =
+        solved.publish(&output, &interrupt, || forecast.around(summary::plan(&solved, types.is_some())))?;
     stats.write(read, &outcome.timings, write)?;
-    Ok(Verdict::no_if(args.require_all && !outcome.unplaced.is_empty()))
+    Ok(Verdict::no_if(args.require_all && !(outcome.unplaced.is_empty() && forecast.is_clear())))
 }
 
 fn expand(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, bail};
-use stowage_ingest::{ReadOptions, Reader};
+use stowage_ingest::{Kinds, ReadOptions, Reader};
 use stowage_solver::model::{Amounts, Cluster};
 
 use crate::exit::usage;
@@ -28,6 +28,9 @@ pub(crate) struct Inputs {
     /// Treat each workload as a gang: all of its pods are placed, or none
     #[arg(long, help_heading = "Input")]
     pub(crate) gang: bool,
+    /// A YAML file that describes further workload kinds
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    kinds: Option<PathBuf>,
     /// Read the cluster from its API server, and add any INPUT to it
     #[arg(long, help_heading = "Live cluster")]
     live: bool,
@@ -65,6 +68,9 @@ impl Inputs {
         });
         let mut options = ReadOptions::default();
         options.gang = self.gang;
+        if let Some((name, text)) = self.kinds.as_deref().map(read_text).transpose()? {
+            options.kinds = Kinds::parse(&name, &text)?;
+        }
         options.namespace = self.namespace.clone();
         options.progress = Some(Arc::new(move |so_far| bytes.store(so_far, Ordering::Relaxed)));
         let mut reader = if self.live {
@@ -92,7 +98,7 @@ impl Inputs {
         &'a self,
         others: impl IntoIterator<Item = &'a PathBuf>,
     ) -> Result<()> {
-        if self.paths.iter().chain(others).filter(|path| is_stdin(path)).count() > 1 {
+        if self.paths.iter().chain(&self.kinds).chain(others).filter(|path| is_stdin(path)).count() > 1 {
             return Err(usage("`-` is given twice, and standard input can be read only once"));
         }
         Ok(())

@@ -32,6 +32,11 @@ impl Page {
         self.push(Style::new(), text.as_ref());
     }
 
+    pub(crate) fn append(&mut self, other: Self) {
+        self.gap();
+        self.lines.extend(other.lines);
+    }
+
     pub(crate) fn gap(&mut self) {
         if !self.lines.is_empty() {
             self.line("");

@@ -123,6 +123,7 @@ pub(super) fn admit(
     if !is_manifest {
         return;
     }
+    spec.for_default_scheduler = rules.for_default_scheduler;
     if let Some(name) = rules.runtime_class.as_deref() {
         match catalog.runtime_classes.get(name) {
             Some(class) => {

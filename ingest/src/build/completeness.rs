@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use stowage_solver::model::{Cluster, PodVolume, Template};
 
 use super::{Owners, Warnings};
+use crate::keys::UNKNOWN_KIND;
 use crate::kube::{Body, Note, Object};
 
 /// Codes of notes that only say where the input came from.
@@ -13,6 +14,7 @@ pub(crate) const MUST_GATHER: &str = "from-must-gather";
 pub(super) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 pub(super) const PODS_MISSING: &str =
     "workloads report pods that are not in the input, and missing pods read as free capacity";
+const UNKNOWN_CAUSE: &str = "its kind is not known and may run pods; `--kinds` can describe it";
 const PARTIAL: &str = "partial-dump";
 
 pub(super) fn check(
@@ -23,7 +25,10 @@ pub(super) fn check(
     warnings: &mut Warnings,
 ) {
     for note in notes.iter().filter(|note| ![CLUSTER_INFO_DUMP, MUST_GATHER].contains(&&*note.code)) {
-        warnings.say(&note.code, &note.message);
+        match &*note.code {
+            UNKNOWN_KIND => warnings.about(UNKNOWN_KIND, UNKNOWN_CAUSE, &note.message),
+            code => warnings.say(code, &note.message),
+        }
     }
     check_pods(objects, owners, notes, cluster, warnings);
     let mut lacking = |absent: bool, needs: fn(&Template) -> bool, code, message| {
@@ -106,7 +111,7 @@ fn check_pods(
         }
     }
     for object in objects {
-        if matches!(object.body, Body::DaemonSet(_, Some(running)) if object.listed && u64::from(running) > owners.seen(object).active)
+        if matches!(&object.body, Body::DaemonSet(set) if object.listed && set.running.map(u64::from) > Some(owners.seen(object).active))
         {
             warnings.about(PARTIAL, PODS_MISSING, &format!("DaemonSet {}", object.name));
         }

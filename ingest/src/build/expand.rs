@@ -1,78 +1,41 @@
 //! Makes the pods that workloads will create.
 
-use std::fmt::Write;
+use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use stowage_solver::model::{
     self, AffinityTerm, Cluster, Operator, Origin, Owner, OwnerKind, Pod, PodId, PodVolume, Requirement,
-    Selector, Text,
+    Selector, Sequel, SequelKind, Text, Turn,
 };
 
+use super::demand::Demand;
 use super::gangs::Unit;
 use super::layers::{Additions, Layers};
-use super::owners::{NAME_LABELS, ROLE_LABELS};
-use super::{Owners, Warnings, spec};
+use super::names::Names;
+use super::rollout::Rollout;
+use super::{Owners, spec};
 use crate::kube::workloads::{PodSet, Workload};
-use crate::kube::{Object, PodEntry, Stage, model};
+use crate::kube::{Object, PodEntry, model};
 use crate::{Error, ErrorKind, limits};
 
 const JOB_KEY: &str = "jobset.sigs.k8s.io/job-key";
 const GROUP_KEY: &str = "leaderworkerset.sigs.k8s.io/group-key";
 
-pub(super) fn workloads(
+pub(super) fn workloads<'a>(
+    demands: &[Demand],
     owners: &Owners,
-    existing: &[&PodEntry],
+    existing: impl Iterator<Item = &'a PodEntry>,
     layers: &mut Layers,
     cluster: &mut Cluster,
     new: &mut Vec<PodId>,
-    warnings: &mut Warnings,
 ) -> Result<(), Error> {
-    let wanted = owners
-        .workloads
-        .iter()
-        .map(|&(object, workload)| (object, workload, missing(object, workload, owners, warnings)));
-    let (wanted, idle): (Vec<_>, Vec<_>) = wanted.partition(|&(.., pods)| pods > 0);
-    for (object, ..) in
-        idle.iter().filter(|(object, workload, _)| !workload.exists && owners.seen(object).active > 0)
-    {
-        let cause = "a manifest adds no pods, because its pods exist; to see whether a changed template fits beside them, use `capacity --of`";
-        warnings.about("workload-exists", cause, &format!("{} {}", object.kind.name, object.name));
+    if demands.is_empty() {
+        return Ok(());
     }
-    let total = wanted.iter().map(|&(.., pods)| pods as usize).fold(0, usize::saturating_add);
-    if total.saturating_add(cluster.pods.len()) > limits::PODS {
-        let message = format!(
-            "the input is limited to {} pods, and its workloads add {total} to {}",
-            limits::PODS,
-            cluster.pods.len()
-        );
-        return Err(Error::new(ErrorKind::Limit, "", message));
-    }
-    let sets = wanted
-        .iter()
-        .flat_map(|(_, workload, _)| workload.sets.iter().filter(|set| replicas_differ(workload, set)));
-    if sets.map(|set| u64::from(set.replicas)).sum::<u64>() > limits::ALL_GROUPS {
-        let message = format!(
-            "the input is limited to {} jobs or groups that are each placed as a unit",
-            limits::ALL_GROUPS
-        );
-        return Err(Error::new(ErrorKind::Limit, "", message));
-    }
-    let name_bytes = wanted.iter().map(|&(object, workload, pods)| {
-        let roles = workload.sets.iter().filter_map(|set| set.role.as_ref()).map(|role| role.len());
-        let own = object.name.len().max(workload.name_prefix.as_ref().map_or(0, |prefix| prefix.len()));
-        u128::from(pods) * (own + roles.max().unwrap_or(0)) as u128
-    });
-    if name_bytes.sum::<u128>() > limits::NAME_BYTES as u128 {
-        let message = format!(
-            "the names of the pods that workloads make are limited to {} MiB in all",
-            limits::NAME_BYTES >> 20
-        );
-        return Err(Error::new(ErrorKind::Limit, "", message));
-    }
-    cluster.pods.reserve_exact(total);
-    let mut names = Names::new(if wanted.is_empty() { &[] } else { existing });
-    for (position, (object, workload, mut left)) in wanted.into_iter().enumerate() {
-        let first = cluster.pods.len();
+    check_limits(demands, cluster.pods.len())?;
+    cluster.pods.reserve_exact(demands.iter().map(|demand| demand.pods as usize).sum());
+    let mut names = Names::new(existing);
+    for (position, demand @ &Demand { object, workload, .. }) in demands.iter().enumerate() {
         let name = match &workload.name_prefix {
             Some(prefix) if object.name.is_empty() => prefix.trim_end_matches('-').into(),
             _ => object.name.clone(),
@@ -80,11 +43,11 @@ pub(super) fn workloads(
         let top = owners.top_of(object);
         let top =
             model::Workload { name: if object.name.is_empty() { name.clone() } else { top.name }, ..top };
-        let maker =
-            Maker { top, object, workload, name, position, is_alone: owners.seen(object).active == 0 };
-        for set in &workload.sets {
-            maker.add_pods(set, &mut left, &mut names, layers, cluster);
-        }
+        let is_new_revision = demand.is_fresh || demand.rollout.is_some();
+        let mut maker =
+            Maker { top, object, workload, name, position, is_new_revision, names: &mut names, layers };
+        let first = cluster.pods.len();
+        maker.add(demand, cluster);
         if object.new {
             new.extend((first..cluster.pods.len()).map(PodId::new));
         }
@@ -92,132 +55,175 @@ pub(super) fn workloads(
     Ok(())
 }
 
+fn check_limits(demands: &[Demand], existing: usize) -> Result<(), Error> {
+    let pods = |demand: &Demand| {
+        let stages = demand.workload.later_sets.iter().map(PodSet::total).sum::<u64>();
+        demand.pods + stages + demand.rollout.as_ref().map_or(0, |rollout| rollout.later)
+    };
+    let total = demands.iter().map(pods).fold(0, u64::saturating_add);
+    let groups = demands.iter().flat_map(|&Demand { workload, .. }| {
+        workload.all_sets().filter(|set| replicas_differ(workload, set)).map(|set| u64::from(set.replicas))
+    });
+    let name_bytes = demands.iter().map(|demand @ &Demand { object, workload, .. }| {
+        let roles = workload.all_sets().filter_map(|set| set.role.as_ref()).map(|role| role.len());
+        let own = object.name.len().max(workload.name_prefix.as_ref().map_or(0, |prefix| prefix.len()));
+        u128::from(pods(demand)) * (own + roles.max().unwrap_or(0)) as u128
+    });
+    let message = if total.saturating_add(existing as u64) > limits::PODS as u64 {
+        format!("the input is limited to {} pods, and its workloads add {total} to {existing}", limits::PODS)
+    } else if groups.sum::<u64>() > limits::ALL_GROUPS {
+        format!(
+            "the input is limited to {} jobs or groups that are each placed as a unit",
+            limits::ALL_GROUPS
+        )
+    } else if name_bytes.sum::<u128>() > limits::NAME_BYTES as u128 {
+        format!(
+            "the names of the pods that workloads make are limited to {} MiB in all",
+            limits::NAME_BYTES >> 20
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::Limit, "", message))
+}
+
 /// Whether each replica needs a template of its own.
 fn replicas_differ(workload: &Workload, set: &PodSet) -> bool {
     set.exclusive.is_some() || workload.grouped_by_replica
 }
 
-/// How many of a workload's pods the input lacks.
-fn missing(object: &Object, workload: &Workload, owners: &Owners, warnings: &mut Warnings) -> u64 {
-    let (wanted, seen) = (workload.sets.iter().map(PodSet::total).sum::<u64>(), owners.seen(object));
-    let in_dump = object.listed && workload.exists;
-    if owners.is_made_by_another(object, workload) {
-        0
-    } else if object.new {
-        wanted
-    } else if workload.finished || (workload.recurring && in_dump) {
-        0
-    } else if workload.sets.len() > 1 {
-        // Its controller is at work, and knows best which role comes when.
-        if seen.active + seen.finished > 0 { 0 } else { wanted }
-    } else if in_dump && u64::from(workload.reported_pods) > seen.active {
-        warnings.about(
-            "partial-dump",
-            super::completeness::PODS_MISSING,
-            &format!("{} {}", object.kind.name, object.name),
-        );
-        wanted.saturating_sub(workload.reported_pods.into())
-    } else {
-        wanted.saturating_sub(seen.active)
-    }
-}
-
-/// Gives out `<prefix>-<index>`, passing over names that are in use.
-struct Names<'a> {
-    /// What follows the last dash in the names of existing pods, by namespace and prefix.
-    existing: FxHashMap<(&'a str, &'a str), FxHashSet<&'a str>>,
-    /// The next index, by namespace and prefix.
-    next: FxHashMap<(Text, String), u64>,
-}
-
-impl<'a> Names<'a> {
-    fn new(pods: &[&'a PodEntry]) -> Self {
-        let mut existing: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
-        for pod in pods.iter().filter(|pod| pod.stage != Stage::Finished) {
-            if let Some((prefix, index)) = pod.name.rsplit_once('-') {
-                existing.entry((&**pod.namespace(), prefix)).or_default().insert(index);
-            }
-        }
-        Self { existing, next: FxHashMap::default() }
-    }
-
-    /// The next `count` names, which share one allocation.
-    fn series(
-        &mut self,
-        namespace: &Text,
-        prefix: &str,
-        first: u32,
-        count: u64,
-    ) -> impl Iterator<Item = Text> + use<> {
-        let existing: &FxHashMap<(&str, &str), FxHashSet<&str>> = &self.existing;
-        let taken: FxHashSet<u64> = existing
-            .get(&(namespace, prefix))
-            .into_iter()
-            .flatten()
-            .filter_map(|index| index.parse().ok())
-            .collect();
-        let next = self.next.entry((namespace.clone(), prefix.into())).or_insert(first.into());
-        let (mut names, mut spans) = (String::new(), Vec::new());
-        for index in (*next..).filter(|index| !taken.contains(index)).take(count as usize) {
-            let start = names.len();
-            write!(names, "{prefix}-{index}").ok();
-            spans.push(start..names.len());
-            *next = index + 1;
-        }
-        let names = Text::from(names);
-        spans.into_iter().filter_map(move |span| names.part(span))
-    }
-}
-
-struct Maker<'a> {
+struct Maker<'a, 'names, 'layers> {
     top: model::Workload,
     object: &'a Object,
     workload: &'a Workload,
     name: Text,
     /// Tells apart workloads that have only a prefix for a name.
     position: usize,
-    /// None of its pods exist.
-    is_alone: bool,
+    /// No existing pod has the template of these.
+    is_new_revision: bool,
+    names: &'a mut Names<'names>,
+    layers: &'a mut Layers<'layers>,
 }
 
-impl Maker<'_> {
-    fn add_pods(
-        &self,
-        set: &PodSet,
-        left: &mut u64,
-        names: &mut Names,
-        layers: &mut Layers,
-        cluster: &mut Cluster,
-    ) {
+impl Maker<'_, '_, '_> {
+    fn add(&mut self, demand: &Demand, cluster: &mut Cluster) {
+        let (workload, first) = (self.workload, cluster.pods.len());
+        let mut spans = Vec::new();
+        for set in &workload.sets {
+            let start = cluster.pods.len();
+            // An autoscaler may ask for more than a lone set states.
+            let count = if workload.has_roles() { set.total().min(demand.pods) } else { demand.pods };
+            self.add_pods(set, count, &mut cluster.pods);
+            spans.push(start..cluster.pods.len());
+        }
+        let mut sequels = Vec::new();
+        if let (Some(rollout), [set]) = (&demand.rollout, &workload.sets[..]) {
+            sequels.push((SequelKind::Rollout { window: rollout.window }, self.replacements(set, rollout)));
+        }
+        if demand.pods > 0 && !workload.later_sets.is_empty() {
+            let running =
+                spans.into_iter().map(|span| cluster.pods[span].iter().map(|pod| pod.name.clone()).collect());
+            sequels.push((SequelKind::Stages, self.stages(running.collect())));
+        }
+        if demand.is_fresh {
+            let idle = workload.sets.iter().filter(|set| set.on_demand);
+            sequels.push((
+                SequelKind::OnDemand,
+                idle.map(|set| model!(Turn { arriving: self.pods(set, 1) })).collect(),
+            ));
+        }
+        for (kind, turns) in sequels.into_iter().filter(|(_, turns)| !turns.is_empty()) {
+            cluster.sequels.push(model!(Sequel {
+                namespace: self.object.namespace.clone(),
+                workload: model::Workload { kind: self.object.kind.name.into(), name: self.name.clone() },
+                kind,
+                after: cluster.pods[first..].iter().map(|pod| pod.name.clone()).collect(),
+                turns,
+            }));
+        }
+    }
+
+    fn replacements(&mut self, set: &PodSet, rollout: &Rollout) -> Vec<Turn> {
+        let mut arriving = Vec::new();
+        match rollout.in_place {
+            true => self.add_named(set, rollout.old.iter().map(|pod| pod.name.clone()), &mut arriving),
+            false => self.add_pods(set, rollout.later, &mut arriving),
+        }
+        let (mut old, mut arriving) = (rollout.old.iter(), arriving.into_iter());
+        let turns = std::iter::from_fn(|| {
+            let (old, new) =
+                Some((old.next(), arriving.next())).filter(|(old, new)| old.is_some() || new.is_some())?;
+            Some(model!(Turn {
+                leaving: old.iter().map(|pod| pod.name.clone()).collect(),
+                refunds: old.map(|pod| self.layers.refunds(pod)).unwrap_or_default(),
+                arriving: new.into_iter().collect(),
+            }))
+        });
+        turns.collect()
+    }
+
+    /// A turn for each other stage. `running` has the names of the pods of each set of the largest.
+    fn stages(&mut self, mut running: Vec<Vec<Text>>) -> Vec<Turn> {
+        let workload = self.workload;
+        running.resize(workload.all_sets().count(), Vec::new());
+        let stages: BTreeSet<u32> = workload.later_sets.iter().map(|set| set.stages.start).collect();
+        let turn = |stage: u32| {
+            let mut turn = Turn::default();
+            for (set, names) in workload.all_sets().zip(&mut running) {
+                if !set.stages.contains(&stage) {
+                    turn.leaving.append(names);
+                } else if names.is_empty() {
+                    let pods = self.pods(set, set.total());
+                    names.extend(pods.iter().map(|pod| pod.name.clone()));
+                    turn.arriving.extend(pods);
+                }
+            }
+            turn
+        };
+        stages.into_iter().map(turn).collect()
+    }
+
+    fn pods(&mut self, set: &PodSet, count: u64) -> Vec<Pod> {
+        let mut pods = Vec::new();
+        self.add_pods(set, count, &mut pods);
+        pods
+    }
+
+    fn add_pods(&mut self, set: &PodSet, count: u64, pods: &mut Vec<Pod>) {
         let prefix =
             set.role.as_ref().map_or_else(|| self.name.to_string(), |role| format!("{}-{role}", self.name));
-        let count = set.total().min(*left);
-        *left -= count;
-        let mut names = names.series(&self.object.namespace, &prefix, set.first_index, count);
+        let names = self.names.series(&self.object.namespace, &prefix, set.first_index, count);
+        self.add_named(set, names, pods);
+    }
 
+    fn add_named(&mut self, set: &PodSet, names: impl Iterator<Item = Text>, pods: &mut Vec<Pod>) {
         let mut shared = None;
-        for replica in 0..set.replicas {
-            shared = shared.filter(|_| !replicas_differ(self.workload, set));
-            for name in names.by_ref().take(set.pods as usize) {
-                let volumes = self.volumes(set, &name, layers);
-                let has_own_claim = volumes.iter().any(|(_, volume)| matches!(volume, PodVolume::Claim(_)));
-                let make = || {
-                    layers.planned_shape(&set.parts, Additions { volumes, ..self.additions(set, replica) })
-                };
-                let shape = if has_own_claim { make() } else { *shared.get_or_insert_with(make) };
-                cluster.pods.push(Pod::new(name, shape));
-            }
+        for (at, name) in (0u32..).zip(names) {
+            let replica = if replicas_differ(self.workload, set) { at / set.pods.max(1) } else { 0 };
+            let volumes = self.volumes(set, &name);
+            let has_own_claim = volumes.iter().any(|(_, volume)| matches!(volume, PodVolume::Claim(_)));
+            let shape = match shared {
+                Some((of_replica, shape)) if of_replica == replica && !has_own_claim => shape,
+                _ => {
+                    let additions = Additions { volumes, ..self.additions(set, replica) };
+                    self.layers.planned_shape(&set.parts, additions)
+                }
+            };
+            shared = if has_own_claim { shared } else { Some((replica, shape)) };
+            pods.push(Pod::new(name, shape));
         }
     }
 
     /// A StatefulSet's claims outlive its pods, so a new pod may find its own waiting.
-    fn volumes(&self, set: &PodSet, pod: &str, layers: &Layers) -> Vec<(Text, PodVolume)> {
+    fn volumes(&self, set: &PodSet, pod: &str) -> Vec<(Text, PodVolume)> {
         let volumes = set.claims.iter().map(|(volume, template)| {
             let claim = format!("{volume}-{pod}");
-            let claims: &FxHashSet<(&str, &str)> = &layers.catalog.claims;
+            let claims: &FxHashSet<(&str, &str)> = &self.layers.catalog.claims;
             match !self.object.new && claims.contains(&(&*self.object.namespace, &*claim)) {
                 true => (volume.clone(), PodVolume::Claim(claim.into())),
-                false => (volume.clone(), PodVolume::NewClaim(spec::new_claim(template, layers.catalog))),
+                false => {
+                    (volume.clone(), PodVolume::NewClaim(spec::new_claim(template, self.layers.catalog)))
+                }
             }
         });
         volumes.collect()
@@ -275,36 +281,42 @@ impl Maker<'_> {
 
     /// Of the controller that its pods will name.
     fn owner_kind(&self, set: &PodSet) -> OwnerKind {
-        match self.object.kind.name {
-            "Deployment" | "DeploymentConfig" | "ReplicaSet" | "ReplicationController" => {
-                OwnerKind::ReplicaSet
-            }
+        let kind = self.object.kind.likeness();
+        match kind.name {
+            "Deployment"
+            | "DeploymentConfig"
+            | "ReplicaSet"
+            | "ReplicationController"
+            | "Rollout"
+            | "InferenceService" => OwnerKind::ReplicaSet,
             "StatefulSet" | "LeaderWorkerSet" => OwnerKind::StatefulSet,
             "RayCluster" | "RayJob" if set.role.as_deref() != Some("submitter") => OwnerKind::Other,
+            _ if kind.by_operator && !set.parts.rules.spec.runs_to_completion => OwnerKind::Other,
             _ => OwnerKind::Job,
         }
     }
 
     /// The labels that its controller adds and that selectors are known to use.
     fn labels(&self, set: &PodSet) -> Vec<(Text, Text)> {
-        let (kind, is_volcano) = (self.object.kind.name, self.object.kind.group.ends_with("volcano.sh"));
-        let named_as = if kind == "CronJob" { "Job" } else { kind };
-        let names = NAME_LABELS
-            .iter()
-            .filter(|(of, label)| *of == named_as && label.starts_with("volcano") == is_volcano);
-        let roles = ROLE_LABELS
-            .iter()
-            .filter(|(of, _)| *of == kind)
-            .filter_map(|&(_, label)| Some((label, set.role.clone()?)));
-        let revision = match kind {
-            "Deployment" if self.is_alone => Some("pod-template-hash"),
-            "StatefulSet" if self.is_alone => Some("controller-revision-hash"),
+        let kind = self.object.kind;
+        let named_as = if kind.name == "CronJob" { crate::kube::kind(Some("batch"), "Job") } else { None };
+        let names = [named_as.unwrap_or(kind), kind.likeness()].into_iter().flat_map(|kind| kind.name_labels);
+        let role = kind.likeness().role_label.zip(set.role.clone());
+        let revision = match kind.name {
+            "Deployment" => Some("pod-template-hash"),
+            "Rollout" => Some("rollouts-pod-template-hash"),
+            "StatefulSet" => Some("controller-revision-hash"),
             _ => None,
         };
-        let revision = revision.map(|label| (label, format!("{}-new", self.name).into()));
-        let task = set.role.clone().filter(|_| is_volcano).map(|role| ("volcano.sh/task-spec", role));
-        let labels =
-            names.map(|&(_, label)| (label, self.name.clone())).chain(roles).chain(revision).chain(task);
+        let revision = revision
+            .filter(|_| self.is_new_revision)
+            .map(|label| (label, format!("{}-new", self.name).into()));
+        let task = set
+            .role
+            .clone()
+            .filter(|_| kind.group.ends_with("volcano.sh"))
+            .map(|role| ("volcano.sh/task-spec", role));
+        let labels = names.map(|&label| (label, self.name.clone())).chain(role).chain(revision).chain(task);
         labels.map(|(label, value)| (label.into(), value)).collect()
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use stowage_solver::model::{
-    AffinityTerm, Amounts, CardRequest, CardShare, Cluster, Origin, Owner, OwnerKind, PodDeviceClaim,
-    PodSpec, PodVolume, Shape, ShapeId, Template, TemplateId, Text, Workload,
+    AffinityTerm, Amounts, CardRequest, CardShare, Charge, Cluster, Origin, Owner, OwnerKind, PodDeviceClaim, PodSpec,
+    PodVolume, Shape, ShapeId, Template, TemplateId, Text, Toleration, Workload,
 };
 
 use super::gangs::{Gangs, Unit};
@@ -29,6 +29,7 @@ pub(super) struct Additions {
     pub(super) workload: Option<Workload>,
     pub(super) labels: Vec<(Text, Text)>,
     pub(super) node: Option<Text>,
+    pub(super) tolerations: Vec<Toleration>,
     pub(super) anti_affinity: Option<AffinityTerm>,
     pub(super) volumes: Vec<(Text, PodVolume)>,
     pub(super) unit: Option<Unit>,
@@ -157,6 +158,7 @@ impl<'a> Layers<'a> {
             .spec(self.catalog);
         admission::admit(&mut spec, rules, standing, self.catalog, &mut self.warnings);
         spec.blocked = refusal.map(Text::from).or(spec.blocked.take());
+        admission::extend_without_repeats(&mut spec.tolerations, additions.tolerations);
         spec.pod_anti_affinity.extend(additions.anti_affinity);
         additions.node.iter().for_each(|node| spec::pin(&mut spec, node));
         let owner = match &meta.owner {
@@ -182,6 +184,15 @@ impl<'a> Layers<'a> {
         }
         template.labels = labels;
         self.add_template(template, spec)
+    }
+
+    /// What quotas get back when an existing pod goes.
+    pub(super) fn refunds(&self, pod: &PodEntry) -> Vec<Charge> {
+        self.quotas.held_by(pod)
+    }
+
+    pub(super) fn spec_of(&self, shape: ShapeId) -> &Arc<PodSpec> {
+        &self.templates[self.shapes[shape.index()].template.index()].spec
     }
 
     /// A shape like another, with some changes, and charged to no quota.

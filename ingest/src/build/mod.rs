@@ -3,23 +3,28 @@
 mod admission;
 mod cards;
 mod catalog;
+mod changes;
 mod completeness;
 mod daemons;
 mod devices;
+mod demand;
 mod distinct;
 mod expand;
 mod gangs;
 mod layers;
+mod names;
 mod nodes;
 mod owners;
 mod placeholders;
 mod quotas;
+mod rollout;
 mod spec;
 mod storage;
 mod usage;
 mod warnings;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use stowage_solver::model::{Cluster, Pod, PodDetails, PodId};
 
 use crate::kube::{Note, Object, PodEntry, PodParts, Stage, model};
@@ -68,8 +73,18 @@ pub(crate) fn cluster<'a>(
     storage::add(&objects, &nodes, &mut cluster);
     cluster.devices = devices::collect(&objects);
 
-    let train_jobs = owners::train_jobs(&objects, &mut warnings)?;
-    let owners = Owners::new(&objects, &train_jobs, &every_pod);
+    let joined = owners::joined(&objects)?;
+    let owners = Owners::new(&objects, &joined, &every_pod);
+    let demands = demand::all(&objects, &owners, &mut warnings);
+    let daemon_sets = daemons::arrivals(&objects, &owners, &mut warnings);
+    let rollouts = demands.iter().filter_map(|demand| demand.rollout.as_ref());
+    let gone = rollouts.flat_map(|rollout| &rollout.gone).chain(daemon_sets.iter().flat_map(|set| &set.gone));
+    let gone: Vec<&PodEntry> = gone.copied().collect();
+    let replaced: FxHashSet<_> = gone.iter().map(|&pod| std::ptr::from_ref(pod)).collect();
+    let stays = |&pod: &&PodEntry| !replaced.contains(&std::ptr::from_ref(pod));
+    if !gone.is_empty() {
+        pods.retain(stays);
+    }
     let catalog = Catalog::new(&objects, &cluster);
     let replacements = match has_rare_pods {
         true => placeholders::settle(&mut pods, &catalog, &nodes, &mut cluster, &mut warnings),
@@ -77,8 +92,12 @@ pub(crate) fn cluster<'a>(
     };
     let rare = if has_rare_pods { &pods[..] } else { &[] };
     let reservations = cards::prepare(rare, &owners, &mut cluster);
-    let mut layers =
-        Layers::new(&catalog, &owners, quotas::Quotas::new(&objects, &pods, &catalog, &cluster), options);
+    let mut layers = Layers::new(
+        &catalog,
+        &owners,
+        quotas::Quotas::new(&objects, &pods, &gone, &catalog, &cluster),
+        options,
+    );
     let (mut shapes, mut firsts) = (Vec::with_capacity(pods.len()), Vec::new());
     for run in pods
         .chunk_by(|a, b| a.parts.is_same(&b.parts) && (Standing::of(a), a.new) == (Standing::of(b), b.new))
@@ -116,8 +135,10 @@ pub(crate) fn cluster<'a>(
     };
     cluster.pods = pods.par_iter().zip(shapes).with_min_len(4096).map(to_pod).collect();
     let mut new = (0..rare.len()).filter(|&at| rare[at].new).map(PodId::new).collect();
-    expand::workloads(&owners, &every_pod, &mut layers, &mut cluster, &mut new, &mut warnings)?;
-    cluster.daemons = daemons::shapes(&objects, &firsts, &mut layers, &mut warnings);
+    let named = every_pod.iter().copied().filter(stays).filter(|pod| pod.stage != Stage::Finished);
+    expand::workloads(&demands, &owners, named, &mut layers, &mut cluster, &mut new)?;
+    daemons::add_pods(&daemon_sets, &mut layers, &mut cluster)?;
+    cluster.daemons = daemons::shapes(&objects, &firsts, &mut layers);
     cluster.unsettled = owners.unsettled();
     layers.finish(&mut cluster, &mut warnings);
     catalog.device_resources.offer(&mut cluster)?;

@@ -4,43 +4,13 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stowage_solver::model::{self, Labels, Text};
 
-use super::Warnings;
 use super::gangs::Unit;
 use crate::Error;
 use crate::kube::pod::{Controller, Meta};
-use crate::kube::workloads::{Workload, kubeflow};
-use crate::kube::{Body, Object, PodEntry, Stage};
+use crate::kube::workloads::{Related, Workload};
+use crate::kube::{self, Body, Context, Kind, Object, PodEntry, Stage};
 
-/// The label by which each kind's pods name it, which holds even if the objects between are missing.
-pub(super) const NAME_LABELS: [(&str, &str); 16] = [
-    ("Job", "batch.kubernetes.io/job-name"),
-    ("Job", "job-name"),
-    ("Job", "volcano.sh/job-name"),
-    ("JobSet", "jobset.sigs.k8s.io/jobset-name"),
-    ("TrainJob", "jobset.sigs.k8s.io/jobset-name"),
-    ("LeaderWorkerSet", "leaderworkerset.sigs.k8s.io/name"),
-    ("RayCluster", "ray.io/cluster"),
-    ("SparkApplication", "sparkoperator.k8s.io/app-name"),
-    ("ScaledJob", "scaledjob.keda.sh/name"),
-    ("DeploymentConfig", "deploymentconfig"),
-    ("MPIJob", KUBEFLOW_NAME),
-    ("PyTorchJob", KUBEFLOW_NAME),
-    ("TFJob", KUBEFLOW_NAME),
-    ("XGBoostJob", KUBEFLOW_NAME),
-    ("PaddleJob", KUBEFLOW_NAME),
-    ("JAXJob", KUBEFLOW_NAME),
-];
-const KUBEFLOW_NAME: &str = "training.kubeflow.org/job-name";
-/// The label by which the pods of some kinds name their role.
-pub(super) const ROLE_LABELS: [(&str, &str); 7] = [
-    ("JobSet", "jobset.sigs.k8s.io/replicatedjob-name"),
-    ("TrainJob", "jobset.sigs.k8s.io/replicatedjob-name"),
-    ("PyTorchJob", "training.kubeflow.org/replica-type"),
-    ("TFJob", "training.kubeflow.org/replica-type"),
-    ("MPIJob", "training.kubeflow.org/job-role"),
-    ("RayCluster", "ray.io/group"),
-    ("RayJob", "ray.io/group"),
-];
+const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
 const LONGEST_CHAIN: usize = 12;
 
 /// Kind, namespace and name.
@@ -57,62 +27,94 @@ pub(super) struct Owners<'a> {
     pub(super) workloads: Vec<(&'a Object, &'a Workload)>,
     by_name: FxHashMap<(Key<'a>, bool), &'a Workload>,
     seen: FxHashMap<Key<'a>, Seen>,
+    /// The active pods of the workloads that came as manifests.
+    members: FxHashMap<Key<'a>, Vec<&'a PodEntry>>,
+    /// Each kind with a label by which its pods name it, which holds even if the objects between are missing.
+    name_labels: Vec<(&'a Kind, &'a str)>,
+    role_labels: Vec<(&'a str, &'a str)>,
 }
 
-/// Each TrainJob, in input order, joined with its runtime.
-pub(super) fn train_jobs(objects: &[&Object], warnings: &mut Warnings) -> Result<Vec<Workload>, Error> {
-    let runtimes: Vec<_> =
-        objects.iter().copied().filter(|object| matches!(object.body, Body::TrainingRuntime)).collect();
-    let expand = |job: &&Object| {
-        let find = |kind: &str, name: &str| {
-            let reachable =
-                |runtime: &Object| runtime.namespace.is_empty() || runtime.namespace == job.namespace;
-            runtimes
-                .iter()
-                .copied()
-                .find(|runtime| runtime.kind.name == kind && *runtime.name == *name && reachable(runtime))
-        };
-        let expanded = kubeflow::expand_train_job(job, find);
-        let (workload, found) =
-            expanded.map_err(|problem| problem.in_file(&format!("TrainJob {}", job.name)))?;
-        if !found {
-            let cause =
-                "a TrainJob's runtime is not in the input, so its pods have only the trainer's own resources";
-            warnings.about("missing-runtime", cause, &job.name);
-        }
-        Ok(workload)
+/// The workloads that can be read only with the objects that they name, in input order.
+pub(super) fn joined<'a>(objects: &[&'a Object]) -> Result<Vec<(&'a Object, Workload)>, Error> {
+    let is_wanted = |object: &&Object| match object.body {
+        // An operator in a dump has made its own Deployments and pods, which the dump shows.
+        Body::Joined { stored, .. } => object.new || !(stored && object.listed && object.kind.by_operator),
+        _ => false,
     };
-    objects.iter().filter(|object| matches!(object.body, Body::TrainJob)).map(expand).collect()
+    let wanted: Vec<_> = objects.iter().copied().filter(is_wanted).collect();
+    let may_be_named = |object: &&Object| match object.body {
+        Body::Joined { .. } => object.kind.by_operator,
+        Body::Workload(_) => object.kind.group == "apps",
+        _ => matches!(object.body, Body::Reference),
+    };
+    let related: Related =
+        objects.iter().copied().filter(|_| !wanted.is_empty()).filter(may_be_named).collect();
+    let mut context = Context::new(None);
+    let expand = |object: &'a Object| {
+        context.enter(&object.namespace);
+        let workload =
+            context.parse_json(&object.json, |value, context| object.kind.expand(value, &related, context));
+        Ok((object, workload.map_err(|problem| problem.in_file(&object.title()))?.unwrap_or_default()))
+    };
+    wanted.into_iter().map(expand).collect()
 }
 
 impl<'a> Owners<'a> {
-    pub(super) fn new(objects: &[&'a Object], train_jobs: &'a [Workload], pods: &[&'a PodEntry]) -> Self {
-        let mut train_jobs = train_jobs.iter();
-        let with_workload = |object: &&'a Object| match &object.body {
-            Body::Workload(workload) => Some((*object, &**workload)),
-            Body::TrainJob => Some((*object, train_jobs.next()?)),
-            _ => None,
+    pub(super) fn new(
+        objects: &[&'a Object],
+        joined: &'a [(&'a Object, Workload)],
+        pods: &[&'a PodEntry],
+    ) -> Self {
+        let mut joined = joined.iter().peekable();
+        let with_workload = |&object: &&'a Object| match &object.body {
+            Body::Workload(workload) => Some((object, &**workload)),
+            _ => joined
+                .next_if(|(next, _)| std::ptr::eq(*next, object))
+                .map(|(_, workload)| (object, workload)),
         };
         let workloads: Vec<_> = objects.iter().filter_map(with_workload).collect();
         let by_name =
             workloads.iter().map(|&(object, workload)| ((key(object), object.new), workload)).collect();
-        let mut owners = Self { workloads, by_name, seen: FxHashMap::default() };
-        if owners.workloads.is_empty()
-            && !objects.iter().any(|object| matches!(object.body, Body::DaemonSet(..)))
-        {
+        let mut kinds: Vec<&Kind> =
+            kube::coded_kinds().filter(|kind| kind.is_workload && !kind.by_operator).collect();
+        for (object, _) in workloads.iter().filter(|(object, _)| object.kind.by_operator) {
+            if !kinds.iter().any(|&kind| std::ptr::eq(kind, object.kind)) {
+                kinds.push(object.kind);
+            }
+        }
+        let name_labels =
+            kinds.iter().flat_map(|&kind| kind.name_labels.iter().map(move |&label| (kind, label))).collect();
+        let role_labels = kinds.iter().filter_map(|kind| Some((kind.name, kind.role_label?))).collect();
+        let manifests = workloads.iter().filter(|(object, workload)| !(object.listed && workload.exists));
+        let daemon_sets = objects.iter().filter(|object| matches!(object.body, Body::DaemonSet(_)));
+        let members = manifests
+            .map(|(object, _)| object)
+            .chain(daemon_sets)
+            .map(|object| (key(object), Vec::new()))
+            .collect();
+        let mut owners =
+            Self { workloads, by_name, seen: FxHashMap::default(), members, name_labels, role_labels };
+        if owners.workloads.is_empty() && owners.members.is_empty() {
             return owners;
         }
         let alike = |a: &&PodEntry, b: &&PodEntry| std::sync::Arc::ptr_eq(&a.parts.meta, &b.parts.meta);
         for run in pods.chunk_by(alike) {
-            let count = |stage| {
-                run.iter().filter(|pod| !pod.new && (pod.stage == Stage::Finished) == stage).count() as u64
+            let at = |finished| {
+                run.iter().filter(move |pod| !pod.new && (pod.stage == Stage::Finished) == finished)
             };
-            for owner in ancestors(&owners.by_name, &run[0].parts.meta) {
+            for owner in owners.ancestors(&run[0].parts.meta) {
                 let seen = owners.seen.entry(owner).or_default();
-                *seen = Seen { active: seen.active + count(false), finished: seen.finished + count(true) };
+                seen.active += at(false).count() as u64;
+                seen.finished += at(true).count() as u64;
+                owners.members.get_mut(&owner).into_iter().for_each(|members| members.extend(at(false)));
             }
         }
         owners
+    }
+
+    /// The active pods of a DaemonSet, or of a workload that came as a manifest.
+    pub(super) fn members(&self, object: &'a Object) -> &[&'a PodEntry] {
+        self.members.get(&key(object)).filter(|_| !object.new).map_or(&[], Vec::as_slice)
     }
 
     /// The pods of the input that an object made.
@@ -135,8 +137,8 @@ impl<'a> Owners<'a> {
     pub(super) fn workload_of(&self, meta: &Meta) -> Option<model::Workload> {
         let by_name: &FxHashMap<(Key, bool), &Workload> = &self.by_name;
         let owned = meta.owner.as_ref().map(|owner| (&*owner.kind, &*meta.namespace, &*owner.name));
-        let labelled = (NAME_LABELS.iter().filter(|(kind, _)| *kind != "Job"))
-            .filter_map(|&(kind, label)| Some((kind, &*meta.namespace, &**meta.labels.get(label)?)));
+        let labelled = (self.name_labels.iter().filter(|(kind, _)| kind.name != "Job" && !kind.by_operator))
+            .filter_map(|&(kind, label)| Some((kind.name, &*meta.namespace, &**meta.labels.get(label)?)));
         let labelled: SmallVec<[Key; 4]> = labelled.collect();
         let start = (labelled.iter().rfind(|&&key| by_name.contains_key(&(key, false))))
             .or(labelled.iter().find(|&&key| Some(key) == owned))
@@ -158,9 +160,10 @@ impl<'a> Owners<'a> {
             let maker = match by_name.get(&(top, false)) {
                 Some(Workload { owner: Some(owner), .. }) => Some((&*owner.kind, namespace, &*owner.name))
                     .filter(|(kind, ..)| {
-                        *kind == "Rollout" || crate::kube::kinds_called(kind).next().is_some()
+                        *kind == "Rollout"
+                            || kube::coded_kinds().any(|known| known.name == *kind && !known.by_operator)
                     }),
-                _ if kind == "ReplicaSet" && hashed(name, "rollouts-pod-template-hash") => {
+                _ if kind == "ReplicaSet" && hashed(name, ROLLOUT_HASH) => {
                     maker_by_name(top).map(|(_, namespace, name)| ("Rollout", namespace, name))
                 }
                 _ => maker_by_name(top).filter(|&maker| match kind {
@@ -191,11 +194,11 @@ impl<'a> Owners<'a> {
     pub(super) fn unit_of(&self, meta: &Meta, new: bool) -> Option<Unit> {
         let Controller { kind, name, .. } = meta.owner.clone()?;
         let by_name: &FxHashMap<(Key, bool), &Workload> = &self.by_name;
-        let chain = ancestors(by_name, meta);
+        let chain = self.ancestors(meta);
         let mut known = chain.iter().filter_map(|&key| Some((key, *by_name.get(&(key, false))?)));
         let gang = known.rfind(|(_, workload)| workload.gang.is_some() && !workload.recurring);
         let of_many_roles = chain.iter().rev().find(|(kind, ..)| {
-            ROLE_LABELS.iter().any(|(known, _)| known == kind) || *kind == "LeaderWorkerSet"
+            self.role_labels.iter().any(|(known, _)| known == kind) || *kind == "LeaderWorkerSet"
         });
         let (kind, name) = match gang.map(|(key, _)| key).or(of_many_roles.copied()) {
             Some((kind, _, name)) => (if kind == "TrainJob" { "JobSet" } else { kind }.into(), name.into()),
@@ -207,37 +210,44 @@ impl<'a> Owners<'a> {
             new,
             replica: meta.labels.get("leaderworkerset.sigs.k8s.io/group-index").cloned().unwrap_or_default(),
             minimum: gang.and_then(|(_, workload)| workload.gang),
-            role: ROLE_LABELS.iter().find_map(|(_, label)| meta.labels.get(label)).cloned(),
+            role: self.role_labels.iter().find_map(|(_, label)| meta.labels.get(label)).cloned(),
             ..Unit::default()
         })
+    }
+
+    /// Every workload that a pod may descend from, the nearest first.
+    fn ancestors<'b>(&self, meta: &'b Meta) -> SmallVec<[Key<'b>; 4]>
+    where
+        'a: 'b,
+    {
+        let by_name: &FxHashMap<(Key<'b>, bool), &'b Workload> = &self.by_name;
+        let key = |owner: &'b Controller| (&*owner.kind, &*meta.namespace, &*owner.name);
+        let labelled = (self.name_labels.iter())
+            .filter_map(|&(kind, label)| Some((kind.name, &*meta.namespace, &**meta.labels.get(label)?)));
+        let mut chain: SmallVec<[Key; 4]> = SmallVec::new();
+        let mut waiting: SmallVec<[Key; 4]> = labelled.rev().chain(meta.owner.iter().map(key)).collect();
+        while let Some(next) = waiting.pop().filter(|_| chain.len() < LONGEST_CHAIN) {
+            if chain.contains(&next) {
+                continue;
+            }
+            chain.push(next);
+            match (by_name.get(&(next, false)), maker_by_name(next)) {
+                (Some(workload), _) => waiting.extend(workload.owner.as_ref().map(key)),
+                (_, Some(("Deployment", namespace, name))) if meta.labels.get(ROLLOUT_HASH).is_some() => {
+                    waiting.push(("Rollout", namespace, name));
+                }
+                (_, Some(job @ ("RayJob", namespace, name))) => {
+                    waiting.extend([("RayService", namespace, name), job])
+                }
+                (_, maker) => waiting.extend(maker),
+            }
+        }
+        chain
     }
 }
 
 fn key(object: &Object) -> Key<'_> {
     (object.kind.name, &object.namespace, &object.name)
-}
-
-/// Every workload that a pod may descend from, the nearest first.
-fn ancestors<'a>(
-    workloads: &FxHashMap<(Key<'a>, bool), &'a Workload>,
-    meta: &'a Meta,
-) -> SmallVec<[Key<'a>; 4]> {
-    let key = |owner: &'a Controller| (&*owner.kind, &*meta.namespace, &*owner.name);
-    let labelled = NAME_LABELS
-        .iter()
-        .filter_map(|&(kind, label)| Some((kind, &*meta.namespace, &**meta.labels.get(label)?)));
-    let mut chain: SmallVec<[Key; 4]> = SmallVec::new();
-    let mut waiting: SmallVec<[Key; 4]> = labelled.rev().chain(meta.owner.iter().map(key)).collect();
-    while let Some(next) = waiting.pop().filter(|_| chain.len() < LONGEST_CHAIN) {
-        if !chain.contains(&next) {
-            chain.push(next);
-            waiting.extend(match workloads.get(&(next, false)) {
-                Some(workload) => workload.owner.as_ref().map(key),
-                None => maker_by_name(next),
-            });
-        }
-    }
-    chain
 }
 
 /// Controllers name what they make after themselves, with a suffix.

@@ -30,6 +30,7 @@ impl<'a> Quotas<'a> {
     pub(super) fn new(
         objects: &[&'a Object],
         pods: &[&PodEntry],
+        replaced: &[&PodEntry],
         catalog: &'a Catalog,
         cluster: &Cluster,
     ) -> Self {
@@ -82,8 +83,9 @@ impl<'a> Quotas<'a> {
                 quotas.queues.insert(object.name.to_lowercase(), entries.collect());
             }
         }
-        for (at, counted) in quotas.count(pods).into_iter().enumerate() {
-            quotas.list[at].room = limits[at].0.saturating_sub(limits[at].1.max(counted));
+        for (at, (counted, freed)) in quotas.count(pods).into_iter().zip(quotas.count(replaced)).enumerate() {
+            let (most, reported) = limits[at];
+            quotas.list[at].room = most.saturating_sub(reported.saturating_sub(freed).max(counted));
         }
         quotas
     }
@@ -96,14 +98,21 @@ impl<'a> Quotas<'a> {
             let (parts, running) = (&pod.parts, pod.node.is_some());
             let key =
                 (parts.meta.json.as_ptr(), parts.rules.json.as_ptr(), parts.size.json.as_ptr(), running);
-            let bill = bills.entry(key).or_insert_with(|| {
-                let mut bill = self.admission_bill(parts, None, &parts.size);
-                bill.amounts.extend(self.queue_amounts(&parts.meta, &parts.size).filter(|_| running));
-                bill
-            });
-            bill.amounts.iter().for_each(|&(at, amount)| used[at] = used[at].saturating_add(amount));
+            let held = bills.entry(key).or_insert_with(|| self.held_by(pod));
+            for charge in held {
+                let used = &mut used[charge.quota as usize];
+                *used = used.saturating_add(charge.amount);
+            }
         }
         used
+    }
+
+    /// What an existing pod has taken.
+    pub(super) fn held_by(&self, pod: &PodEntry) -> Vec<Charge> {
+        let parts = &pod.parts;
+        let mut bill = self.admission_bill(parts, None, &parts.size);
+        bill.amounts.extend(self.queue_amounts(&parts.meta, &parts.size).filter(|_| pod.node.is_some()));
+        self.charges(bill, &PodSpec::default())
     }
 
     /// `resources` are the pod's after admission, if that changed them.

@@ -20,6 +20,8 @@ pub(crate) enum Keep {
     Beyond(&'static [&'static str], &'static Keep),
     /// The elements of a list whose `type` is this.
     OfType(&'static str, &'static Keep),
+    /// Only whether it is set, and how many elements it has.
+    Presence,
 }
 
 /// Lists fields to keep: `keep! { whole, partly { inner }, "odd-key", by_mask: MASK }`.
@@ -61,6 +63,9 @@ impl Keep {
                 }
             }
             close(b'}', out);
+        } else if matches!(self, Self::Presence) && value.is_set() {
+            let is_off = matches!(value.raw(), b"false" | b"\"false\"" | b"\"\"");
+            out.extend_from_slice(if is_off { b"false" } else { b"true" });
         } else {
             out.extend_from_slice(value.raw());
         }
@@ -98,6 +103,7 @@ impl Keep {
             Self::Each(keep) => add("*", keep),
             Self::Beyond(_, keep) => keep.outline(tree),
             Self::OfType(name, keep) => add(name, keep),
+            Self::Presence => {}
         }
     }
 
@@ -125,7 +131,7 @@ impl Keep {
                 lists.iter().copied().flatten().any(|pattern| is_match(pattern, &key)).then_some(&Self::All)
             }
             Self::Each(keep) => Some(keep),
-            Self::Beyond(..) | Self::OfType(..) => None,
+            Self::Beyond(..) | Self::OfType(..) | Self::Presence => None,
         }
     }
 }

@@ -75,6 +75,12 @@ impl Batch {
         }
     }
 
+    /// Tells that this was one file of many, as the objects of some dumps are.
+    pub(crate) fn mark_as_member(&mut self) {
+        self.objects.iter_mut().for_each(|object| object.listed = true);
+        self.notes.retain(|note| !note.unless_dumped);
+    }
+
     /// Makes the pods and workloads copies that are yet to be created.
     pub(crate) fn mark_new(&mut self) {
         for pod in self.earlier_pods.iter_mut().flatten().chain(&mut self.pods) {
@@ -89,11 +95,13 @@ impl Batch {
 pub(crate) struct Note {
     pub(crate) code: Text,
     pub(crate) message: String,
+    /// It is about a stored object, which is mere clutter in a dump.
+    pub(crate) unless_dumped: bool,
 }
 
 impl Note {
     pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into() }
+        Self { code: code.into(), message: message.into(), unless_dumped: false }
     }
 }
 
@@ -114,7 +122,17 @@ pub(crate) struct Object {
 
 impl Object {
     pub(crate) fn is_workload(&self) -> bool {
-        matches!(self.body, Body::Workload(_) | Body::TrainJob)
+        matches!(self.body, Body::Workload(_) | Body::Joined { .. })
+    }
+
+    /// Such as `Deployment shop/web`.
+    pub(crate) fn title(&self) -> String {
+        let name = match &self.body {
+            Body::Workload(workload) if self.name.is_empty() => workload.name_prefix.as_ref(),
+            Body::Joined { name_prefix, .. } if self.name.is_empty() => name_prefix.as_ref(),
+            _ => None,
+        };
+        format!("{} {}/{}", self.kind.name, self.namespace, name.unwrap_or(&self.name))
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stowage_solver::model::{Amounts, Labels, Text};
 
 use super::pod::{Meta, Rules, Size};
-use super::{Kind, Object, Part, PodParts};
+use super::{Kind, Kinds, Object, Part, PodParts};
 use crate::error::Problem;
 use crate::json::{Document, Keep, Likeness, Value};
 use crate::{ErrorKind, limits, quantity};
@@ -41,6 +41,7 @@ pub(crate) struct Context {
     /// Of the object being read.
     pub(super) namespace: Text,
     default_namespace: Text,
+    pub(super) kinds: Kinds,
     texts: FxHashSet<Text>,
     pub(super) metas: Cache<Meta>,
     pub(super) rules: Cache<Rules>,
@@ -57,9 +58,13 @@ impl Context {
         Self { default_namespace, ..Self::default() }
     }
 
+    pub(crate) fn knowing(self, kinds: Kinds) -> Self {
+        Self { kinds, ..self }
+    }
+
     /// A context for another thread.
     pub(crate) fn fork(&self) -> Self {
-        Self { file: self.file.clone(), ..Self::new(Some(&self.default_namespace)) }
+        Self { file: self.file.clone(), kinds: self.kinds, ..Self::new(Some(&self.default_namespace)) }
     }
 
     /// The same, for an input that says in which namespace its objects are.
@@ -190,14 +195,14 @@ impl Context {
     pub(super) fn object(&mut self, kind: &'static Kind, name: &str, value: Value) -> Object {
         let mut slim = Vec::with_capacity(512);
         kind.keep.write(value, &mut slim);
-        let body = self.parse_slim(&slim, value, kind.parse);
+        let body = self.parse_slim(&slim, value, |value, context| kind.read(value, context));
         self.assemble(kind, name, &slim, body)
     }
 
     /// Parses the slim copy, so that nothing can depend on a field that snapshots lack. If
     /// something is wrong, the original is parsed too, which notes the place.
-    fn parse_slim<T>(&mut self, slim: &[u8], original: Value, parse: fn(Value, &mut Self) -> T) -> T {
-        self.parse_json(slim, parse).unwrap_or_else(|problem| {
+    fn parse_slim<T>(&mut self, slim: &[u8], original: Value, parse: impl Fn(Value, &mut Self) -> T) -> T {
+        self.parse_json(slim, &parse).unwrap_or_else(|problem| {
             let parsed = parse(original, self);
             original.fail_as(problem.kind, &problem.message);
             parsed
@@ -231,7 +236,7 @@ impl Context {
         json: &[u8],
     ) -> Result<Object, Problem> {
         self.enter(namespace);
-        let body = self.parse_json(json, kind.parse)?;
+        let body = self.parse_json(json, |value, context| kind.read(value, context))?;
         Ok(self.assemble(kind, name, json, body))
     }
 

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{Batch, Context, Note, kind, kinds, lint, pod, yunikorn};
+use super::{Batch, Context, Note, idle, kinds, lint, pod, yunikorn};
 use crate::build::CLUSTER_INFO_DUMP;
 use crate::error::Problem;
 use crate::json::Value;
+use crate::keys::UNKNOWN_KIND;
 
 /// What a list says of items that do not name their own kind.
 #[derive(Clone, Debug, PartialEq)]
@@ -75,8 +76,8 @@ impl Context {
     fn read_as(&mut self, group: Option<&str>, name: &str, value: Value, listed: bool, batch: &mut Batch) {
         batch.recognised = true;
         let is_pod = name == "Pod" && group.is_none_or(str::is_empty);
-        let known = if is_pod { Some(&kinds::UNNAMED_POD) } else { kind(group, name) };
-        let Some(kind) = known else { return self.skip(group, name, value, batch) };
+        let known = if is_pod { Some(&kinds::UNNAMED_POD) } else { self.kind(group, name) };
+        let Some(kind) = known else { return self.skip(group, name, value, listed, batch) };
         let metadata = value.get("metadata");
         self.enter(&metadata.get("namespace").str());
         let own_name = match kind.name {
@@ -100,22 +101,27 @@ impl Context {
         batch.objects.push(object);
     }
 
-    fn skip(&mut self, group: Option<&str>, kind: &str, value: Value, batch: &mut Batch) {
-        let group = group.unwrap_or_default();
+    fn skip(&mut self, group: Option<&str>, kind: &str, value: Value, listed: bool, batch: &mut Batch) {
         if kind == "Status" && value.peek("status").lossy() == "Failure" {
             let cause = crate::error::quoted(&value.peek("message").lossy());
             value.fail(format!("this is the API server's refusal, not data: {cause}"));
         }
-        if let Some(meant) = kinds::misspelt(group, kind) {
+        if let Some(meant) = kinds::misspelt(group.unwrap_or_default(), kind) {
             value.peek("kind").fail(format!("write `{meant}`, as Kubernetes would refuse this spelling"));
         }
-        // These only repeat the template of a workload.
-        let is_copy = kind == "ControllerRevision" || (kind, group) == ("Workload", "kueue.x-k8s.io");
-        if !is_copy && value.pairs().any(|(key, field)| key.lossy() != "status" && holds_containers(field)) {
-            let kind = if group.is_empty() { kind.to_owned() } else { format!("{kind} ({group})") };
-            let message =
-                format!("{kind} holds a pod template but is not a known workload, so it adds no pods");
-            batch.notes.push(Note::new("unknown-kind", message));
+        let metadata = value.peek("metadata");
+        let is_stored = ["uid", "resourceVersion"].iter().any(|key| !metadata.peek(key).lossy().is_empty());
+        // What a stored object runs is among the pods, unless it was fetched by itself to be changed.
+        let is_fetched = || {
+            !listed && value.pairs().any(|(key, field)| key.lossy() != "status" && holds_containers(field))
+        };
+        if (!is_stored || is_fetched()) && !idle::is_idle(group, kind) {
+            let group = group.filter(|group| !group.is_empty()).map(|group| format!(".{group}"));
+            let name = metadata.peek("name").or(metadata.peek("generateName")).lossy();
+            let subject = format!("{kind}{} {name}", group.unwrap_or_default());
+            batch
+                .notes
+                .push(Note { unless_dumped: is_stored, ..Note::new(UNKNOWN_KIND, subject.trim_end()) });
         }
     }
 
@@ -147,8 +153,10 @@ impl Context {
         } else if yunikorn::read(value, self, batch) {
             batch.recognised = true;
         } else if has("metadata.name") {
-            let message = "an object has no kind, and its fields do not tell it, so it was skipped";
-            batch.notes.push(Note::new("unknown-kind", message));
+            if !has("metadata.uid") {
+                let name = value.peek("metadata").peek("name").lossy();
+                batch.notes.push(Note::new(UNKNOWN_KIND, format!("{name}, which has no `kind`")));
+            }
         }
     }
 

@@ -4,19 +4,28 @@ use stowage_solver::model::{
     Amounts, Claim, DisruptionBudget, Labels, PersistentVolume, StorageCapacity, StorageClass, Text,
 };
 
-use super::workloads::{self, Workload, kubeflow, native, ray, sets, spark};
-use super::{Context, PodParts, devices, groups, node, policy, storage, usage, yunikorn};
-use crate::json::{Keep, Value, keep};
+use super::kind::{global, joined, namespaced, reference, workload};
+use super::rows::SHIPPED;
+use super::workloads::{
+    self, Workload, autoscalers, flink, kserve, kubeflow, native, ray, rollout, sets, spark, workflow,
+};
+use super::{Context, Kind, devices, groups, node, policy, storage, usage, yunikorn};
+use crate::json::keep;
 
 /// A parsed object. Its namespace and name are in the [`Object`](super::Object) around it.
 pub(crate) enum Body {
     Node(Box<node::NodeInfo>),
     Namespace(Labels),
     Workload(Box<Workload>),
-    DaemonSet(Box<PodParts>, native::DaemonStatus),
-    /// These two are read together, once both are known.
-    TrainJob,
-    TrainingRuntime,
+    DaemonSet(Box<native::DaemonSet>),
+    /// A workload that is read once the objects that it may name are known.
+    Joined {
+        stored: bool,
+        name_prefix: Option<Text>,
+    },
+    /// Something that a workload may name, such as a runtime.
+    Reference,
+    Autoscaler(Box<autoscalers::Autoscaler>),
     Groups(Vec<groups::Group>),
     HyperNode(Box<groups::HyperNode>),
     Claim(Box<(Claim, storage::Class)>),
@@ -49,26 +58,8 @@ pub(crate) enum Body {
     Queue(Box<(Vec<(Text, u64)>, Amounts)>),
 }
 
-pub(crate) struct Kind {
-    pub(crate) group: &'static str,
-    pub(crate) name: &'static str,
-    pub(super) namespaced: bool,
-    pub(crate) keep: Keep,
-    pub(super) parse: Parse,
-}
-
-type Parse = fn(Value, &mut Context) -> Body;
-
-const fn namespaced(group: &'static str, name: &'static str, keep: Keep, parse: Parse) -> Kind {
-    Kind { group, name, namespaced: true, keep, parse }
-}
-
-const fn global(group: &'static str, name: &'static str, keep: Keep, parse: Parse) -> Kind {
-    Kind { group, name, namespaced: false, keep, parse }
-}
-
 /// A pod with only `generateName` is a workload of one.
-pub(super) const UNNAMED_POD: Kind = namespaced("", "Pod", workloads::UNNAMED_POD, native::unnamed_pod);
+pub(super) const UNNAMED_POD: Kind = workload("", "Pod", workloads::UNNAMED_POD, native::unnamed_pod);
 pub(super) const KUBELET_CONFIG: &str = "KubeletConfiguration";
 pub(super) const KUBELET_SUMMARY: &str = "KubeletSummary";
 /// For records that are not Kubernetes objects.
@@ -76,6 +67,16 @@ pub(crate) const OURS: &str = "stowage";
 const STORAGE: &str = "storage.k8s.io";
 const DRA: &str = "resource.k8s.io";
 const TRAINER: &str = "trainer.kubeflow.org";
+const ARGO: &str = "argoproj.io";
+const KSERVE: &str = "serving.kserve.io";
+const JOB_SET_NAME: &[&str] = &["jobset.sigs.k8s.io/jobset-name"];
+const JOB_SET_ROLE: &str = "jobset.sigs.k8s.io/replicatedjob-name";
+const REPLICA_TYPE: &str = "training.kubeflow.org/replica-type";
+const RAY_GROUP: &str = "ray.io/group";
+
+const fn kubeflow_job(name: &'static str) -> Kind {
+    workload("kubeflow.org", name, kubeflow::JOB, kubeflow::job).named_by(&["training.kubeflow.org/job-name"])
+}
 
 /// Snapshots store these groups and names, so a row may be added but never renamed or removed.
 /// Of kinds with one name, the first is assumed when there is no `apiVersion`.
@@ -83,35 +84,60 @@ static KINDS: &[Kind] = &[
     global("", "Node", node::NODE, node::parse),
     global("", "Namespace", keep! { metadata { labels } }, policy::namespace),
     UNNAMED_POD,
-    namespaced("batch", "Job", native::JOB, native::job),
-    namespaced("batch", "CronJob", native::CRON_JOB, native::cron_job),
-    namespaced("apps", "Deployment", native::REPLICATED, native::replicated),
-    namespaced("apps", "ReplicaSet", native::REPLICATED, native::replicated),
-    namespaced("apps", "StatefulSet", native::REPLICATED, native::stateful_set),
-    namespaced("apps", "DaemonSet", native::REPLICATED, native::daemon_set),
-    namespaced("", "ReplicationController", native::REPLICATED, native::replicated),
-    namespaced("apps.openshift.io", "DeploymentConfig", native::REPLICATED, native::replicated),
-    namespaced("keda.sh", "ScaledJob", native::SCALED_JOB, native::scaled_job),
-    namespaced("jobset.x-k8s.io", "JobSet", sets::JOB_SET, sets::job_set),
-    namespaced(
-        "leaderworkerset.x-k8s.io",
-        "LeaderWorkerSet",
-        sets::LEADER_WORKER_SET,
-        sets::leader_worker_set,
-    ),
-    namespaced("batch.volcano.sh", "Job", sets::VOLCANO_JOB, sets::volcano_job),
-    namespaced("kubeflow.org", "PyTorchJob", kubeflow::JOB, kubeflow::job),
-    namespaced("kubeflow.org", "MPIJob", kubeflow::JOB, kubeflow::job),
-    namespaced("kubeflow.org", "TFJob", kubeflow::JOB, kubeflow::job),
-    namespaced("kubeflow.org", "XGBoostJob", kubeflow::JOB, kubeflow::job),
-    namespaced("kubeflow.org", "PaddleJob", kubeflow::JOB, kubeflow::job),
-    namespaced("kubeflow.org", "JAXJob", kubeflow::JOB, kubeflow::job),
-    namespaced(TRAINER, "TrainJob", kubeflow::TRAIN_JOB, kubeflow::train_job),
-    namespaced(TRAINER, "TrainingRuntime", kubeflow::RUNTIME, kubeflow::runtime),
-    global(TRAINER, "ClusterTrainingRuntime", kubeflow::RUNTIME, kubeflow::runtime),
-    namespaced("ray.io", "RayCluster", ray::CLUSTER, ray::cluster),
-    namespaced("ray.io", "RayJob", ray::JOB, ray::job),
-    namespaced("sparkoperator.k8s.io", "SparkApplication", spark::APPLICATION, spark::application),
+    workload("batch", "Job", native::JOB, native::job)
+        .named_by(&["batch.kubernetes.io/job-name", "job-name"]),
+    workload("batch", "CronJob", native::CRON_JOB, native::cron_job),
+    workload("apps", "Deployment", native::REPLICATED, native::deployment),
+    workload("apps", "ReplicaSet", native::REPLICATED, native::replica_set),
+    workload("apps", "StatefulSet", native::REPLICATED, native::stateful_set),
+    workload("apps", "DaemonSet", native::REPLICATED, native::daemon_set),
+    workload("", "ReplicationController", native::REPLICATED, native::replica_set),
+    workload("apps.openshift.io", "DeploymentConfig", native::REPLICATED, native::deployment)
+        .named_by(&["deploymentconfig"]),
+    workload("keda.sh", "ScaledJob", native::SCALED_JOB, native::scaled_job)
+        .named_by(&["scaledjob.keda.sh/name"]),
+    workload("batch.volcano.sh", "Job", sets::VOLCANO_JOB, sets::volcano_job)
+        .named_by(&["volcano.sh/job-name"]),
+    workload("jobset.x-k8s.io", "JobSet", sets::JOB_SET, sets::job_set)
+        .named_by(JOB_SET_NAME)
+        .roles_by(JOB_SET_ROLE),
+    joined(TRAINER, "TrainJob", kubeflow::TRAIN_JOB, kubeflow::train_job)
+        .named_by(JOB_SET_NAME)
+        .roles_by(JOB_SET_ROLE),
+    workload("leaderworkerset.x-k8s.io", "LeaderWorkerSet", sets::LEADER_WORKER_SET, sets::leader_worker_set)
+        .named_by(&["leaderworkerset.sigs.k8s.io/name"]),
+    kubeflow_job("PyTorchJob").roles_by(REPLICA_TYPE),
+    kubeflow_job("TFJob").roles_by(REPLICA_TYPE),
+    kubeflow_job("MPIJob").roles_by("training.kubeflow.org/job-role"),
+    kubeflow_job("XGBoostJob"),
+    kubeflow_job("PaddleJob"),
+    kubeflow_job("JAXJob"),
+    workload("ray.io", "RayCluster", ray::CLUSTER, ray::cluster)
+        .named_by(&["ray.io/cluster"])
+        .roles_by(RAY_GROUP),
+    workload("ray.io", "RayJob", ray::JOB, ray::job).roles_by(RAY_GROUP),
+    workload("sparkoperator.k8s.io", "SparkApplication", spark::APPLICATION, spark::application)
+        .named_by(&["sparkoperator.k8s.io/app-name"]),
+    joined(ARGO, "Rollout", rollout::ROLLOUT, rollout::expand),
+    joined(ARGO, "Workflow", workflow::WORKFLOW, workflow::expand)
+        .named_by(&["workflows.argoproj.io/workflow"])
+        .of_operator(),
+    joined(KSERVE, "InferenceService", kserve::SERVICE, kserve::expand)
+        .named_by(&["serving.kserve.io/inferenceservice"])
+        .of_operator(),
+    joined("flink.apache.org", "FlinkDeployment", flink::DEPLOYMENT, flink::expand)
+        .named_by(&["app"])
+        .of_operator(),
+    namespaced(TRAINER, "TrainingRuntime", kubeflow::RUNTIME, kubeflow::runtime).for_workloads(),
+    global(TRAINER, "ClusterTrainingRuntime", kubeflow::RUNTIME, kubeflow::runtime).for_workloads(),
+    namespaced(ARGO, "WorkflowTemplate", workflow::TEMPLATES, reference).for_workloads(),
+    global(ARGO, "ClusterWorkflowTemplate", workflow::TEMPLATES, reference).for_workloads(),
+    namespaced(KSERVE, "ServingRuntime", kserve::RUNTIME, reference).for_workloads(),
+    global(KSERVE, "ClusterServingRuntime", kserve::RUNTIME, reference).for_workloads(),
+    namespaced("autoscaling", "HorizontalPodAutoscaler", autoscalers::AUTOSCALER, autoscalers::horizontal)
+        .for_workloads(),
+    namespaced("keda.sh", "ScaledObject", autoscalers::AUTOSCALER, autoscalers::scaled_object)
+        .for_workloads(),
     namespaced("scheduling.x-k8s.io", "PodGroup", groups::POD_GROUP, groups::coscheduling),
     namespaced("scheduling.sigs.k8s.io", "PodGroup", groups::POD_GROUP, groups::coscheduling),
     namespaced("scheduling.volcano.sh", "PodGroup", groups::POD_GROUP, groups::volcano),
@@ -152,22 +178,28 @@ static KINDS: &[Kind] = &[
     global(OURS, "YuniKornQueue", keep! { most, used }, yunikorn::queue),
 ];
 
-pub(crate) fn kinds() -> impl Iterator<Item = &'static Kind> {
+/// Those that are read by code.
+pub(crate) fn coded() -> impl Iterator<Item = &'static Kind> + Clone {
     KINDS.iter()
+}
+
+/// The shipped rows are parsed only by an input that gets as far as them.
+pub(crate) fn kinds() -> impl Iterator<Item = &'static Kind> {
+    coded().chain(std::iter::once(&SHIPPED).flat_map(|shipped| shipped.0))
 }
 
 /// `group` is `None` when the object does not say.
 pub(crate) fn kind(group: Option<&str>, name: &str) -> Option<&'static Kind> {
-    let mut named = KINDS.iter().filter(|kind| kind.name == name);
-    let exact = named.clone().find(|kind| Some(kind.group) == group);
     // Several kinds began in these groups.
-    exact.or_else(|| named.next().filter(|_| matches!(group, None | Some("" | "extensions"))))
+    let is_vague = matches!(group, None | Some("" | "extensions"));
+    let mut named = coded().filter(|kind| kind.name == name);
+    let exact = named.clone().find(|kind| Some(kind.group) == group);
+    exact.or_else(|| named.next().filter(|_| is_vague)).or_else(|| SHIPPED.find(group, name))
 }
 
 /// The kinds that `Kind` or `Kind.group` stands for.
 pub(crate) fn kinds_called(name: &str) -> impl Iterator<Item = &'static Kind> {
-    let (name, group) = name.split_once('.').map_or((name, None), |(name, group)| (name, Some(group)));
-    KINDS.iter().filter(move |kind| kind.name == name && group.is_none_or(|group| group == kind.group))
+    coded().filter(move |kind| kind.is_called(name))
 }
 
 /// The kind that was meant, if only case or stray spaces and dots tell this from one.

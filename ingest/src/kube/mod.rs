@@ -7,11 +7,14 @@ pub(crate) mod devices;
 mod dispatch;
 mod features;
 pub(crate) mod groups;
+mod idle;
+mod kind;
 mod kinds;
 mod lint;
 pub(crate) mod node;
 pub(crate) mod pod;
 pub(crate) mod policy;
+mod rows;
 mod selectors;
 pub(crate) mod storage;
 pub(crate) mod usage;
@@ -21,7 +24,9 @@ pub(crate) mod yunikorn;
 pub(crate) use batch::{Batch, Note, Object, Part, PodEntry, PodParts, Stage};
 pub(crate) use context::{Context, PodPart};
 pub(crate) use dispatch::ListType;
-pub(crate) use kinds::{Body, Kind, OURS, kind, kinds, kinds_called};
+pub(crate) use kind::Kind;
+pub(crate) use kinds::{Body, OURS, coded as coded_kinds, kind, kinds, kinds_called};
+pub use rows::{Kinds, WorkloadKind};
 
 /// Builds a value of a model type, which cannot be written as a literal outside the solver.
 macro_rules! model {

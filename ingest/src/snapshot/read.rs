@@ -67,9 +67,9 @@ struct Shared {
 
 fn object(context: &mut Context, stored: &v1::Object) -> Result<Object, Problem> {
     let &(group, kind, namespace, name, flags, json) = stored;
-    let kind = kube::kind(Some(group), kind).ok_or_else(|| {
+    let kind = context.kind(Some(group), kind).ok_or_else(|| {
         let kind = quoted(&format!("{kind}.{group}"));
-        let message = format!("the snapshot holds a {kind}, so it needs the newer release that stored it");
+        let message = format!("the snapshot holds a {kind}, so it needs the `--kinds` or the newer release that it was stored with");
         Problem { kind: ErrorKind::UnknownFormat, offset: 0, message }
     })?;
     let object = context.stored_object(kind, namespace, name, json)?;

@@ -67,6 +67,7 @@ impl Member {
             Some(read) => read?,
             None => nothing,
         };
+        batch.mark_as_member();
         if path.iter().any(|folder| folder == "cluster-scoped-resources") {
             batch.came_from(MUST_GATHER);
         } else if path.with_extension("").ends_with("kube-system/pods") {

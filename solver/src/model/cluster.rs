@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Amounts, Devices, Flavors, Gang, Labels, Node, NodeId, NodePool, Pod, PodId, Quota, Selector, Shape, ShapeId,
+    Amounts, Devices, Flavors, Gang, Labels, Node, NodeId, NodePool, Pod, PodId, Quota, Selector, Sequel, Shape, ShapeId,
     Storage, Template, TemplateId, Text, Workload,
 };
 
@@ -26,6 +26,7 @@ pub struct Cluster {
     /// One shape for each DaemonSet: what a new node would have to run.
     pub daemons: Vec<ShapeId>,
     pub node_pools: Vec<NodePool>,
+    pub sequels: Vec<Sequel>,
     pub storage: Storage,
     pub devices: Devices,
     /// What reading the input had to say about it.

@@ -13,6 +13,19 @@ pub struct Devices {
     pub counters: Vec<u128>,
 }
 
+impl Devices {
+    /// Frees the claims that only this pod, by its uid, has reserved.
+    pub fn release(&mut self, pod: &str) {
+        for claim in self.claims.iter_mut().filter(|claim| claim.reserved_for.iter().any(|uid| **uid == *pod))
+        {
+            claim.reserved_for.retain(|uid| **uid != *pod);
+            if claim.reserved_for.is_empty() {
+                (claim.allocation, claim.allocated_nodes) = (None, None);
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct DeviceId {

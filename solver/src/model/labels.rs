@@ -148,7 +148,7 @@ pub struct NodeSelector {
 }
 
 impl NodeSelector {
-    pub(crate) fn matches(&self, node: &Node) -> bool {
+    pub fn matches(&self, node: &Node) -> bool {
         self.terms.iter().any(|term| term.matches(node))
     }
 }

@@ -14,6 +14,7 @@ mod labels;
 mod node;
 mod pod;
 mod quota;
+mod sequel;
 mod spec;
 mod storage;
 mod text;
@@ -31,6 +32,7 @@ pub use labels::{Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, 
 pub use node::{Disk, Effect, Health, Image, Node, NodePool, Taint};
 pub use pod::{Charge, Origin, Owner, OwnerKind, Pod, PodDetails, Shape, Template, Workload};
 pub use quota::{Flavors, Quota};
+pub use sequel::{Sequel, SequelKind, Turn};
 pub use spec::{AffinityTerm, HostPort, NodeLimit, PodSpec, Preferences, Spread, Toleration};
 pub use storage::{
     AccessModes, Attachment, Claim, ClaimRequest, InlineDisk, PersistentVolume, PodVolume, Storage,

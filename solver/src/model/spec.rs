@@ -37,6 +37,8 @@ pub struct PodSpec {
     pub lowest_memory_limit: Option<u64>,
     /// Scheduling gates that keep the pod unplaced: all but `stowage/plan`.
     pub gates: Vec<Text>,
+    /// It is yet to be created, and kube-scheduler will then place it without regard to any plan.
+    pub for_default_scheduler: bool,
     /// Why the pod can be neither placed nor moved: a hard rule that is not modelled, or a
     /// refusal by admission.
     pub blocked: Option<Text>,
@@ -55,7 +57,7 @@ impl PodSpec {
         self.queue_priority.unwrap_or(self.priority)
     }
 
-    pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
         self.tolerations.iter().any(|toleration| toleration.tolerates(taint))
     }
 }

@@ -30,7 +30,10 @@ pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(&[
         PREFER_NO_EVICTION,
         EVICT,
         STEERED_TO,
+        // Charts use these to restart pods when their configuration changes.
+        "checksum/*",
     ],
+    &[crate::kube::workloads::kserve::DEPLOYMENT_MODE],
     groups::ANNOTATIONS,
     cards::ANNOTATIONS,
 ]);

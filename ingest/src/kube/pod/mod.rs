@@ -15,7 +15,7 @@ pub(crate) use size::{Quantities, Resources, Size};
 use super::{Context, PodEntry, Stage, features, storage};
 use crate::json::{Keep, Value, keep};
 
-const CONTAINER: Keep = keep! {
+pub(super) const CONTAINER: Keep = keep! {
     name, image, resources, restartPolicy, ports: rules::PORTS,
     restartPolicyRules: features::RESTART_RULES, volumeMounts: features::MOUNTS,
 };
@@ -24,7 +24,7 @@ const CONTAINER: Keep = keep! {
 pub(super) const SPEC: Keep = keep! {
     containers: CONTAINER, initContainers: CONTAINER, overhead, resources, nodeName,
     nodeSelector, affinity, tolerations, topologySpreadConstraints, hostNetwork, hostUsers, volumes: storage::POD_VOLUMES,
-    priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds,
+    priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds, schedulerName,
     schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
 };
 pub(super) const TEMPLATE: Keep = keep! { metadata { labels, annotations: ANNOTATIONS }, spec: SPEC };

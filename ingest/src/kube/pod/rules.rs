@@ -22,6 +22,8 @@ pub(crate) struct Rules {
     pub(crate) priority_class: Option<Text>,
     pub(crate) runtime_class: Option<Text>,
     pub(crate) has_deadline: bool,
+    /// It names no other scheduler, and does not wait for stowage's plan.
+    pub(crate) for_default_scheduler: bool,
     pub(crate) affinity: Vec<Affinity>,
     /// Each with whether it is required.
     pub(crate) spread: Vec<(Spread, LabelKeys, bool)>,
@@ -66,7 +68,7 @@ impl PodPart for Rules {
             volumes: storage::POD_VOLUMES, tolerations { key, operator, value, effect },
             nodeSelector, affinity, topologySpreadConstraints, hostNetwork, hostUsers,
             priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds,
-            schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
+            schedulerName, schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
         },
         status { resourceClaimStatuses },
     };
@@ -89,6 +91,8 @@ impl PodPart for Rules {
             priority_class: context.some_text(spec.get("priorityClassName")),
             runtime_class: context.some_text(spec.get("runtimeClassName")),
             has_deadline: spec.get("activeDeadlineSeconds").is_set(),
+            for_default_scheduler: matches!(&*spec.get("schedulerName").str(), "" | "default-scheduler")
+                && spec.get("schedulingGates").items().next().is_none(),
             affinity: Vec::new(),
             spread: spec.get("topologySpreadConstraints").items().map(|item| spread(item, context)).collect(),
             volumes: storage::pod_volumes(spec.get("volumes"), context),

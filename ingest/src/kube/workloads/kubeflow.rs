@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::sets::{JOB_SET_SPEC, replicated_jobs};
-use super::{METADATA, Minimum, PodSet, STATUS, Workload, count};
-use crate::error::Problem;
+use super::template::merge;
+use super::{METADATA, Minimum, PodSet, Related, STATUS, Workload, count};
 use crate::json::{Document, Keep, Value, keep};
-use crate::kube::pod::{Quantities, SPEC, TEMPLATE};
-use crate::kube::{Body, Context, Object};
+use crate::kube::pod::{SPEC, TEMPLATE};
+use crate::kube::{Body, Context};
 
 const ROLES: Keep = Keep::Each(&keep! { replicas, template: TEMPLATE });
 pub(in crate::kube) const JOB: Keep = keep! {
@@ -30,7 +30,7 @@ pub(in crate::kube) const TRAIN_JOB: Keep = keep! {
     status: STATUS,
 };
 pub(in crate::kube) const RUNTIME: Keep = keep! {
-    spec { mlPolicy { numNodes }, podGroupPolicy, template { spec: JOB_SET_SPEC } }
+    spec { mlPolicy { numNodes, mpi { runLauncherAsNode } }, podGroupPolicy, template { spec: JOB_SET_SPEC } }
 };
 
 pub(in crate::kube) fn job(object: Value, context: &mut Context) -> Body {
@@ -65,35 +65,31 @@ pub(in crate::kube) fn job(object: Value, context: &mut Context) -> Body {
     workload.into_body()
 }
 
-/// Only checks it, so that a fault is reported with its place.
-pub(in crate::kube) fn train_job(object: Value, context: &mut Context) -> Body {
-    let trainer = object.path("spec.trainer");
-    count(trainer.get("numNodes"), 1);
-    for side in ["resourcesPerNode.requests", "resourcesPerNode.limits"] {
-        Quantities::parse(trainer.path(side), context);
-    }
-    Body::TrainJob
-}
-
 /// Only checks it.
 pub(in crate::kube) fn runtime(object: Value, context: &mut Context) -> Body {
     replicated_jobs(object.path("spec.template"), context);
-    Body::TrainingRuntime
+    Body::Reference
 }
 
-/// The JobSet that a TrainJob makes of its runtime, and whether `find` had that runtime.
-///
-/// `find` takes a kind and a name. Without the runtime, the trainer's own fields still give its pods.
-pub(crate) fn expand_train_job<'a>(
-    job: &Object,
-    find: impl Fn(&str, &str) -> Option<&'a Object>,
-) -> Result<(Workload, bool), Problem> {
-    let document = Document::parse(&job.json)?;
-    let (spec, trainer) = (document.root().get("spec"), document.root().path("spec.trainer"));
+/// The JobSet that a TrainJob makes of its runtime. Without that, the trainer's own fields still give its pods.
+pub(in crate::kube) fn train_job(object: Value, related: &Related, context: &mut Context) -> Workload {
+    let (spec, trainer) = (object.get("spec"), object.path("spec.trainer"));
+    // Read as written first, so that a fault in it has its own line.
+    for side in ["resourcesPerNode.requests", "resourcesPerNode.limits"] {
+        crate::kube::pod::Quantities::parse(trainer.path(side), context);
+    }
     let kind = spec.path("runtimeRef.kind").if_set().map_or("ClusterTrainingRuntime".into(), Value::str);
-    let found = find(&kind, &spec.path("runtimeRef.name").str());
-    let runtime = Document::parse(found.map_or(BARE_RUNTIME.as_bytes(), |runtime| &runtime.json))?;
+    let found = related.find(&kind, &context.namespace, &spec.path("runtimeRef.name").str());
+    let Ok(runtime) = Document::parse(found.map_or(BARE_RUNTIME.as_bytes(), |runtime| &runtime.json)) else {
+        return Workload::default();
+    };
     let runtime = runtime.root().get("spec");
+    let nodes = match trainer.get("numNodes").if_set().map(|nodes| count(nodes, 1)) {
+        Some(nodes) if runtime.path("mlPolicy.mpi.runLauncherAsNode").is_true() => {
+            nodes.saturating_sub(1).max(1)
+        }
+        stated => stated.unwrap_or_else(|| count(runtime.path("mlPolicy.numNodes"), 1)),
+    };
     let mut jobs = Vec::new();
     for replicated in runtime.path("template.spec.replicatedJobs").items() {
         let (name, mut job) = (replicated.get("name").str(), replicated.to_json());
@@ -102,7 +98,6 @@ pub(crate) fn expand_train_job<'a>(
         if step.str() == "trainer" || name == "node" {
             // An MPI launcher is labelled as the trainer too, but stays one pod.
             if name != "launcher" {
-                let nodes = count(trainer.get("numNodes").or(runtime.path("mlPolicy.numNodes")), 1);
                 merge(
                     &mut job,
                     json!({ "template": { "spec": { "parallelism": nodes, "completions": nodes } } }),
@@ -114,15 +109,19 @@ pub(crate) fn expand_train_job<'a>(
             .for_each(|pod| merge(&mut job, json!({ "template": { "spec": { "template": pod } } })));
         jobs.push(job);
     }
-    let mut job_set = document.root().to_json();
+    let mut job_set = object.to_json();
     merge(&mut job_set, json!({ "spec": { "replicatedJobs": jobs } }));
-    let mut context = Context::new(None);
-    context.enter(&job.namespace);
-    let mut workload = context.parse_json(job_set.to_string().as_bytes(), replicated_jobs)?;
+    let read = |job_set: Value| replicated_jobs(job_set, context);
+    let mut workload = object.with_json(job_set.to_string().as_bytes(), read).unwrap_or_default();
     if runtime.get("podGroupPolicy").pairs().next().is_some() {
         workload.gang = Some(Minimum::All);
     }
-    Ok((workload, found.is_some()))
+    if found.is_none() {
+        let cause = "a TrainJob's runtime is not in the input, so its pods have only the trainer's own resources; \
+                     add the output of `kubectl get clustertrainingruntimes,trainingruntimes -A -o json`";
+        workload.doubts.push((crate::keys::MISSING_RUNTIME, cause.into()));
+    }
+    workload
 }
 
 const BARE_RUNTIME: &str = r#"{"spec": {"template": {"spec": {"replicatedJobs": [
@@ -162,17 +161,4 @@ fn patches(spec: Value, job: &str) -> impl Iterator<Item = serde_json::Value> {
         }
         patch
     })
-}
-
-/// Merges mappings, joins lists and replaces the rest.
-pub(super) fn merge(base: &mut serde_json::Value, patch: serde_json::Value) {
-    use serde_json::Value::{Array, Null, Object};
-    match (base, patch) {
-        (_, Null) => {}
-        (Object(base), Object(patch)) => {
-            patch.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Null), value));
-        }
-        (Array(base), Array(patch)) => base.extend(patch),
-        (base, patch) => *base = patch,
-    }
 }

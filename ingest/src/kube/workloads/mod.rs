@@ -1,12 +1,25 @@
 //! Controllers, each read as sets of like pods.
 
-pub(crate) mod kubeflow;
+pub(crate) mod autoscalers;
+pub(super) mod flink;
+pub(super) mod kserve;
+pub(super) mod kubeflow;
 pub(crate) mod native;
 pub(super) mod ray;
+mod related;
+pub(super) mod rollout;
 pub(super) mod sets;
 pub(super) mod spark;
+mod strategy;
+pub(super) mod template;
+pub(super) mod workflow;
 
-use stowage_solver::model::Text;
+use std::cmp::Reverse;
+use std::ops::Range;
+
+pub(crate) use related::Related;
+use stowage_solver::model::{Amounts, Text};
+pub(crate) use strategy::Strategy;
 
 use super::groups::Domain;
 use super::pod::{self, ANNOTATIONS, Controller, OWNERS};
@@ -23,6 +36,8 @@ const STATUS: Keep = keep! {
     state, applicationState { state }, jobDeploymentStatus,
     observedGeneration, readyReplicas, updatedReplicas, unavailableReplicas,
 };
+/// What is read of every workload, whatever its spec.
+pub(super) const ENVELOPE: Keep = keep! { metadata: METADATA };
 pub(super) const UNNAMED_POD: Keep = keep! { metadata: METADATA, spec: pod::SPEC };
 const KUEUE_QUEUE: &str = "kueue.x-k8s.io/queue-name";
 
@@ -48,7 +63,18 @@ pub(crate) struct Workload {
     pub(crate) recurring: bool,
     /// How many pods its status says that it has.
     pub(crate) reported_pods: u32,
+    /// Of its stages, the one that asks for most.
     pub(crate) sets: Vec<PodSet>,
+    /// Those that run only in its other stages.
+    pub(crate) later_sets: Vec<PodSet>,
+    /// It is right to have no sets.
+    pub(crate) may_be_empty: bool,
+    /// Set if it is known how its pods are replaced.
+    pub(crate) strategy: Option<Strategy>,
+    /// It states no number of replicas, so applying it leaves that as it is.
+    pub(crate) keeps_replicas: bool,
+    /// Why its sets may not be all that it runs, each with a warning's code.
+    pub(crate) doubts: Vec<(&'static str, String)>,
     pub(crate) gang: Option<Minimum>,
     /// The nth replicas of all sets form a group of their own.
     pub(crate) grouped_by_replica: bool,
@@ -70,10 +96,16 @@ pub(crate) struct PodSet {
     pub(crate) domain: Option<Domain>,
     /// By volume name.
     pub(crate) claims: Vec<(Text, ClaimTemplate)>,
+    /// The stages of its workload in which it runs.
+    pub(crate) stages: Range<u32>,
+    /// It has no pods until an autoscaler asks for them.
+    pub(crate) on_demand: bool,
+    /// A helper, whose requests do not tell whether the workload has been sized.
+    pub(crate) minor: bool,
 }
 
 impl PodSet {
-    fn new(role: Option<&str>, template: Value, pods: u32, context: &mut Context) -> Self {
+    pub(super) fn new(role: Option<&str>, template: Value, pods: u32, context: &mut Context) -> Self {
         if pods > 0 {
             pod::require_containers(template);
         }
@@ -88,6 +120,9 @@ impl PodSet {
             exclusive: None,
             domain: None,
             claims: Vec::new(),
+            stages: 0..u32::MAX,
+            on_demand: false,
+            minor: false,
         }
     }
 
@@ -111,7 +146,7 @@ impl PodSet {
 
 impl Workload {
     /// Reads what all kinds have in common.
-    fn new(object: Value, sets: Vec<PodSet>, context: &mut Context) -> Self {
+    pub(super) fn new(object: Value, sets: Vec<PodSet>, context: &mut Context) -> Self {
         let (metadata, status) = (object.get("metadata"), object.get("status"));
         if sets.iter().fold(0, |sum: u64, set| sum.saturating_add(set.total())) > limits::REPLICAS {
             object.fail_as(ErrorKind::Limit, &format!("a workload is limited to {} pods", limits::REPLICAS));
@@ -132,6 +167,8 @@ impl Workload {
             status.path("applicationState.state"),
             status.get("jobDeploymentStatus"),
         ];
+        let main = largest_stage(&sets);
+        let (sets, later_sets) = sets.into_iter().partition(|set| set.stages.contains(&main));
         let reported = status.get("replicas").or(status.get("active"));
         Self {
             name_prefix: context.some_text(metadata.get("generateName")),
@@ -146,13 +183,41 @@ impl Workload {
             unsettled: is_unsettled(object),
             gang: kueue_minimum(metadata),
             sets,
+            later_sets,
             ..Self::default()
         }
+    }
+
+    pub(super) fn doubt(&mut self, cause: impl Into<String>) {
+        self.doubts.push((crate::keys::CANNOT_TELL, cause.into()));
+    }
+
+    pub(crate) fn all_sets(&self) -> impl Iterator<Item = &PodSet> + Clone {
+        self.sets.iter().chain(&self.later_sets)
+    }
+
+    pub(crate) fn has_roles(&self) -> bool {
+        self.sets.len() + self.later_sets.len() > 1
     }
 
     fn into_body(self) -> Body {
         Body::Workload(Box::new(self))
     }
+}
+
+/// The earliest of the stages with most GPUs, then CPU, then memory.
+fn largest_stage(sets: &[PodSet]) -> u32 {
+    let size = |stage: &u32| {
+        let running = || sets.iter().filter(|set| set.stages.contains(stage));
+        let total = |resource| {
+            let each = running()
+                .map(|set| u128::from(set.total()) * u128::from(set.parts.size.requests.get(resource)));
+            each.fold(0, u128::saturating_add)
+        };
+        ([Amounts::GPU, Amounts::CPU, Amounts::MEMORY].map(total), Reverse(*stage))
+    };
+    let stages: std::collections::BTreeSet<_> = sets.iter().map(|set| set.stages.start).collect();
+    stages.into_iter().max_by_key(size).unwrap_or(0)
 }
 
 fn is_unsettled(object: Value) -> bool {
@@ -178,7 +243,7 @@ fn kueue_minimum(metadata: Value) -> Option<Minimum> {
 }
 
 /// A number of pods or replicas. One too large for Kubernetes is still past our own limit.
-fn count(value: Value, default: u32) -> u32 {
+pub(super) fn count(value: Value, default: u32) -> u32 {
     value.int::<u64>().map_or(default, |count| u32::try_from(count).unwrap_or(u32::MAX))
 }
 

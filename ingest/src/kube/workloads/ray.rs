@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::kubeflow::merge;
+use super::template::merge;
 use super::{METADATA, Minimum, PodSet, STATUS, Workload, count};
 use crate::json::{Keep, Value, keep};
 use crate::kube::pod::TEMPLATE;
@@ -67,7 +67,8 @@ fn workload(object: Value, sets: Vec<PodSet>, context: &mut Context) -> Body {
 }
 
 fn cluster_sets(spec: Value, sidecar: Option<serde_json::Value>, context: &mut Context) -> Vec<PodSet> {
-    let autoscaler = spec.get("enableInTreeAutoscaling").is_true().then(|| {
+    let is_autoscaled = spec.get("enableInTreeAutoscaling").is_true();
+    let autoscaler = is_autoscaled.then(|| {
         let default = || json!({ "limits": { "cpu": "500m", "memory": "512Mi" } });
         json!({ "resources": spec.path("autoscalerOptions.resources").if_set().map_or_else(default, Value::to_json) })
     });
@@ -86,7 +87,8 @@ fn cluster_sets(spec: Value, sidecar: Option<serde_json::Value>, context: &mut C
             count(group.get("replicas"), least).min(count(group.get("maxReplicas"), u32::MAX)).max(least);
         let pods = replicas.saturating_mul(count(group.get("numOfHosts"), 1).max(1));
         let role = group.get("groupName").if_set().map_or("worker".into(), Value::str);
-        sets.push(PodSet::new(Some(&role), group.get("template"), pods, context));
+        let on_demand = pods == 0 && is_autoscaled && count(group.get("maxReplicas"), 1) > 0;
+        sets.push(PodSet { on_demand, ..PodSet::new(Some(&role), group.get("template"), pods, context) });
     }
     sets
 }

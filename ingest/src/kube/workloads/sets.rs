@@ -1,5 +1,7 @@
 //! JobSet, LeaderWorkerSet and Volcano's Job.
 
+use rustc_hash::FxHashMap;
+
 use super::native::{JOB_SPEC, claim_templates};
 use super::{METADATA, Minimum, PodSet, STATUS, Workload, count, job_pods};
 use crate::json::{Keep, Value, keep};
@@ -8,7 +10,7 @@ use crate::kube::pod::TEMPLATE;
 use crate::kube::{Body, Context, storage};
 
 pub(super) const JOB_SET_SPEC: Keep = keep! {
-    replicatedJobs { name, replicas, template { metadata: METADATA, spec: JOB_SPEC } }
+    replicatedJobs { name, replicas, dependsOn, template { metadata: METADATA, spec: JOB_SPEC } }
 };
 pub(in crate::kube) const JOB_SET: Keep = keep! { metadata: METADATA, spec: JOB_SET_SPEC, status: STATUS };
 pub(in crate::kube) const LEADER_WORKER_SET: Keep = keep! {
@@ -48,7 +50,26 @@ pub(super) fn replicated_jobs(object: Value, context: &mut Context) -> Workload 
             ..PodSet::new(Some(&job.get("name").str()), spec.get("template"), job_pods(spec, 0), context)
         }
     };
-    let sets = object.path("spec.replicatedJobs").items().map(read).collect();
+    let jobs = object.path("spec.replicatedJobs");
+    let mut sets: Vec<_> = jobs.items().map(read).collect();
+    // A job may depend only on those before it.
+    let mut positions = FxHashMap::default();
+    for (at, job) in jobs.items().enumerate() {
+        let awaited = |entry: Value| {
+            Some((*positions.get(&entry.get("name").str())?, entry.get("status").str() == "Complete"))
+        };
+        let awaited: Vec<(usize, bool)> = job.get("dependsOn").items().filter_map(awaited).collect();
+        let start = awaited
+            .iter()
+            .map(|&(other, ends)| sets[other].stages.start + u32::from(ends))
+            .max()
+            .unwrap_or(0);
+        sets[at].stages.start = start;
+        for &(other, _) in awaited.iter().filter(|(_, ends)| *ends) {
+            sets[other].stages.end = sets[other].stages.end.min(start);
+        }
+        positions.insert(job.get("name").str(), at);
+    }
     Workload::new(object, sets, context)
 }
 

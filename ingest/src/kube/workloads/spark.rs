@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use super::kubeflow::merge;
+use super::template::merge;
 use super::{METADATA, Minimum, PodSet, STATUS, Workload, count};
 use crate::json::{Keep, Value, keep};
 use crate::kube::pod::{ANNOTATIONS, TEMPLATE};
 use crate::kube::{Body, Context, storage};
 
+const JVM_SIZE: &str = "a JVM size such as 512m or 2g";
 const LEAST_OVERHEAD_MIB: u64 = 384;
 const DEFAULT_MEMORY_MIB: u64 = 1024;
 
@@ -36,6 +37,11 @@ const SETTINGS: &[&str] = &[
     "*Executors",
     "spark.memory.offHeap.*",
     "spark.dynamicAllocation.enabled",
+    "spark.kubernetes.node.selector.*",
+    "spark.kubernetes.driver.node.selector.*",
+    "spark.kubernetes.executor.node.selector.*",
+    "spark.driver.resource.*",
+    "spark.executor.resource.*",
 ];
 
 pub(in crate::kube) fn application(object: Value, context: &mut Context) -> Body {
@@ -51,7 +57,8 @@ pub(in crate::kube) fn application(object: Value, context: &mut Context) -> Body
         false => count(instances, 1),
     };
     let read = |(role, pods)| PodSet::generated(role, &template(spec, role), pods, spec.get(role), context);
-    let sets = [("driver", 1), ("executor", executors)].into_iter().filter_map(read).collect();
+    let mut sets: Vec<_> = [("driver", 1), ("executor", executors)].into_iter().filter_map(read).collect();
+    sets.iter_mut().for_each(|set| set.on_demand = set.pods == 0);
     let mut workload = Workload::new(object, sets, context);
     if !spec.get("batchScheduler").str().is_empty() {
         workload.gang = Some(Minimum::All);
@@ -63,6 +70,12 @@ fn setting<'a>(spec: Value<'a>, name: &str) -> Value<'a> {
     spec.get("sparkConf").get(&format!("spark.{name}"))
 }
 
+/// Those that start with `spark.` and the prefix, by the rest of their names.
+fn settings<'a>(spec: Value<'a>, prefix: &str) -> Vec<(String, Value<'a>)> {
+    let rest = |name: &str| Some(name.strip_prefix("spark.")?.strip_prefix(prefix)?.to_owned());
+    spec.get("sparkConf").entries().filter_map(|(name, value)| Some((rest(&name)?, value))).collect()
+}
+
 fn template(spec: Value, role: &str) -> serde_json::Value {
     let own = spec.get(role);
     let cores = own.get("coreRequest").or(setting(spec, &format!("kubernetes.{role}.request.cores")));
@@ -72,6 +85,12 @@ fn template(spec: Value, role: &str) -> serde_json::Value {
         json!({ "memory": format!("{}Mi", memory_mib(spec, role)), "cpu": own.get("coreLimit").to_json() });
     if let Some(name) = own.path("gpu.name").if_set() {
         limits[&*name.str()] = count(own.path("gpu.quantity"), 0).into();
+    }
+    for (name, amount) in settings(spec, &format!("{role}.resource.")) {
+        let Some(name) = name.strip_suffix(".amount") else { continue };
+        if let Some(vendor) = setting(spec, &format!("{role}.resource.{name}.vendor")).if_set() {
+            limits[format!("{}/{name}", vendor.str())] = amount.to_json();
+        }
     }
     let image = own.get("image").or(spec.get("image")).str();
     let main = json!({ "image": image, "resources": { "requests": { "cpu": cpu }, "limits": limits } });
@@ -90,6 +109,11 @@ fn template(spec: Value, role: &str) -> serde_json::Value {
     merge(&mut template, json!({ "metadata": { "labels": labels }, "spec": { "volumes": volumes } }));
     if let Some(queue) = spec.path("batchSchedulerOptions.queue").if_set() {
         merge(&mut template, json!({ "metadata": { "labels": { "queue": queue.str() } } }));
+    }
+    for prefix in ["kubernetes.node.selector.".into(), format!("kubernetes.{role}.node.selector.")] {
+        for (label, value) in settings(spec, &prefix) {
+            merge(&mut template, json!({ "spec": { "nodeSelector": { label: value.str() } } }));
+        }
     }
     for (value, section, key) in [
         (own.get("labels"), "metadata", "labels"),
@@ -121,24 +145,28 @@ fn memory_mib(spec: Value, role: &str) -> u64 {
         parts.push(mebibytes(setting(spec, "executor.pyspark.memory")));
     }
     if role == "executor" && setting(spec, "memory.offHeap.enabled").is_true() {
-        parts.push(mebibytes(setting(spec, "memory.offHeap.size")));
+        // Of all sizes, this alone is in bytes if it has no unit.
+        parts.push(setting(spec, "memory.offHeap.size").parsed(JVM_SIZE, |text| jvm_mebibytes(text, 0)));
     }
     parts.into_iter().flatten().fold(0, u64::saturating_add)
 }
 
-/// A JVM size: binary, in either case, and MiB if it has no unit.
 fn mebibytes(size: Value) -> Option<u64> {
-    size.parsed("a JVM size such as 512m or 2g", |text| {
-        let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-        let shift = match &*unit.to_ascii_lowercase() {
-            "b" => 0,
-            "k" | "kb" | "ki" => 10,
-            "" | "m" | "mb" | "mi" => 20,
-            "g" | "gb" | "gi" => 30,
-            "t" | "tb" | "ti" => 40,
-            "p" | "pb" | "pi" => 50,
-            _ => return None,
-        };
-        u64::try_from(u128::from(digits.parse::<u64>().ok()?) << shift >> 20).ok()
-    })
+    size.parsed(JVM_SIZE, |text| jvm_mebibytes(text, 20))
+}
+
+/// A JVM size is binary, in either case. Without a unit it is shifted left by `plain_shift`.
+pub(super) fn jvm_mebibytes(text: &str, plain_shift: u32) -> Option<u64> {
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let shift = match &*unit.to_ascii_lowercase() {
+        "" => plain_shift,
+        "b" => 0,
+        "k" | "kb" | "ki" => 10,
+        "m" | "mb" | "mi" => 20,
+        "g" | "gb" | "gi" => 30,
+        "t" | "tb" | "ti" => 40,
+        "p" | "pb" | "pi" => 50,
+        _ => return None,
+    };
+    u64::try_from(u128::from(digits.parse::<u64>().ok()?) << shift >> 20).ok()
 }
