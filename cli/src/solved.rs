@@ -94,7 +94,9 @@ impl Solved<'_> {
         match format {
             Format::Yaml => self.draft().write_yaml(out),
             Format::Csv => formats::write_csv(out, &self.draft().into_document()),
-            Format::Bindings => formats::write_bindings(out, self.cluster, &self.outcome.plan.bindings),
+            Format::Bindings => {
+                formats::write_bindings(out, self.cluster, &self.outcome.plan.bindings, &self.added_nodes)
+            }
             Format::Html => {
                 let (document, plan) = (&self.draft().into_document(), &self.outcome.plan);
                 Report { cluster: self.cluster, document, plan, findings: &[] }.write(out)

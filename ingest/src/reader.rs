@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use stowage_solver::model::{Cluster, PodId};
 
-use crate::kube::{Batch, Body, Context, Kinds, Note};
+use crate::kube::{Batch, Context, Kinds, Note};
 use crate::{Error, build, snapshot, source};
 
 #[derive(Clone, Default)]
@@ -101,9 +101,15 @@ impl Reader {
     }
 
     fn keep(&mut self, mut batch: Batch, name: &str) -> Result<(), Error> {
+        // A cluster that is written by hand has such pods too, and they run.
+        let follows_dump = || self.kept.all_pods().any(|pod| pod.uid.is_some());
+        if !batch.has_nodes() && batch.all_pods().all(|pod| pod.uid.is_none()) && (self.new || follows_dump())
+        {
+            batch.unbind_manifests(&mut self.context);
+        }
         if self.new {
             batch.mark_new();
-            if batch.objects.iter().any(|object| matches!(object.body, Body::Node(_))) {
+            if batch.has_nodes() {
                 let message = format!("{name} holds nodes, where only pods and workloads are expected");
                 batch.notes.push(Note::new("doubtful-manifest", message));
             }

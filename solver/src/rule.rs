@@ -35,6 +35,10 @@ pub enum Rule {
     GangTopology,
     /// Guard: the node is not ready, or is under pressure.
     NodeHealth,
+    /// Guard: the node's kubelet has lately rejected the pod's twins.
+    Rejected,
+    /// Guard: its volume attaches to one node, and other pods use it elsewhere.
+    MultiAttach,
     /// Guard: measured use leaves too little.
     RealUse,
     /// Guard: the reserve of [`Guards::min_free`](crate::Guards::min_free).

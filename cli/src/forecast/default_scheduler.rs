@@ -3,27 +3,39 @@
 use anyhow::Result;
 use stowage_solver::heuristics::Classic;
 use stowage_solver::model::{Cluster, Warning};
-use stowage_solver::{Options, Plan};
+use stowage_solver::{Effort, Options, Outcome, Plan};
 
 use crate::flags::Algorithm;
 use crate::text::{count, number};
 
 /// Pending pods times nodes. Past it, scoring every node for every pod takes longer than the plan.
-const MOST_PAIRS: usize = 20_000_000;
+const MOST_PAIRS: usize = 5_000_000;
+const MOST_PAIRS_WHEN_FAST: usize = 100_000;
 
-pub(super) fn check(cluster: &Cluster, plan: &Plan, options: &Options) -> Result<Option<Warning>> {
+pub(super) enum Trial {
+    /// It has nothing to place, or the plan is no better than its own.
+    Needless,
+    TooLarge,
+    Agrees,
+    FallsShort(Warning),
+}
+
+pub(super) fn try_out(cluster: &Cluster, outcome: &Outcome, options: &Options) -> Result<Trial> {
     let placed = |plan: &Plan| {
         plan.bindings.iter().filter(|step| cluster.template_of(step.pod).spec.for_default_scheduler).count()
     };
-    let ours = placed(plan);
-    if ours == 0 || cluster.pending().count().saturating_mul(cluster.nodes.len()) > MOST_PAIRS {
-        return Ok(None);
+    let (plan, pending) = (&outcome.plan, cluster.pending().count());
+    let most = if options.effort == Effort::Fast { MOST_PAIRS_WHEN_FAST } else { MOST_PAIRS };
+    if pending < 2 || cluster.templates.iter().all(|template| !template.spec.for_default_scheduler) {
+        return Ok(Trial::Needless);
+    } else if pending.saturating_mul(cluster.nodes.len()) > most {
+        return Ok(Trial::TooLarge);
     }
     let its_plan = Algorithm::Classic(Classic::LeastAllocated).solve(cluster, options)?.plan;
-    let theirs = placed(&its_plan);
+    let (ours, theirs) = (placed(plan), placed(&its_plan));
     // With as many placed in all, the two only chose differently among pods that cannot all fit.
     if theirs >= ours || its_plan.bindings.len() >= plan.bindings.len() {
-        return Ok(None);
+        return Ok(if outcome.unplaced.is_empty() { Trial::Agrees } else { Trial::Needless });
     }
     let message = format!(
         "the default scheduler spreads pods one at a time, and would likely place only {} of the {} that this plan \
@@ -32,5 +44,5 @@ pub(super) fn check(cluster: &Cluster, plan: &Plan, options: &Options) -> Result
         number(theirs),
         count(ours, "pod"),
     );
-    Ok(Some(Warning::new("needs-packing", (ours - theirs) as u64, message)))
+    Ok(Trial::FallsShort(Warning::new("needs-packing", (ours - theirs) as u64, message)))
 }

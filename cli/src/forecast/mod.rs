@@ -5,16 +5,16 @@ mod default_scheduler;
 mod sequels;
 
 use anyhow::Result;
-use stowage_solver::model::{Cluster, Warning};
+use stowage_solver::model::Cluster;
 use stowage_solver::{Options, Outcome};
 
-use crate::text::{Page, sentence};
+use crate::text::{Page, sentence, some_of};
+use default_scheduler::Trial;
 
 pub(crate) struct Forecast {
-    /// Each with the words that lead it in, and whether it keeps the answer from being yes.
-    findings: Vec<(&'static str, Warning, bool)>,
-    /// The rollouts and staged workloads that get to their end.
-    completed: Vec<String>,
+    /// What keeps the answer from being yes, each with the words that lead it in.
+    objections: Vec<(&'static str, String)>,
+    remarks: Vec<String>,
 }
 
 impl Forecast {
@@ -26,41 +26,54 @@ impl Forecast {
         by_solver: bool,
     ) -> Result<Self> {
         let played = sequels::play(cluster, &outcome.plan, options)?;
-        let unbound =
-            if by_solver { default_scheduler::check(cluster, &outcome.plan, options)? } else { None };
-        let mut findings: Vec<_> =
-            played.stalled.iter().map(|warning| ("No", warning.clone(), true)).collect();
-        outcome.warnings.extend(played.stalled.into_iter().chain(played.untried));
+        let mut objections: Vec<_> =
+            played.stalled.iter().map(|warning| ("No", warning.message.clone())).collect();
+        outcome.warnings.extend(
+            [played.stalled, played.untried, played.cannot_grow, played.cannot_surge].into_iter().flatten(),
+        );
         let doubts = outcome.warnings.iter().filter(|warning| stowage_ingest::is_doubt(warning));
-        findings.extend(doubts.map(|warning| ("Cannot tell whether everything fits", warning.clone(), true)));
-        for warning in played.cannot_grow.into_iter().chain(unbound) {
-            outcome.warnings.push(warning.clone());
-            findings.push(("Note", warning, false));
+        objections
+            .extend(doubts.map(|warning| ("Cannot tell whether everything fits", warning.message.clone())));
+
+        let mut remarks = Vec::new();
+        if !played.completed.is_empty() {
+            remarks.push(format!("The later pods fit too: {}.", some_of(&played.completed, 4)));
         }
-        Ok(Self { findings, completed: played.completed })
+        match by_solver.then(|| default_scheduler::try_out(cluster, outcome, options)).transpose()? {
+            Some(Trial::Agrees) => {
+                remarks.push("The default scheduler would likely place them all too.".into())
+            }
+            Some(Trial::TooLarge) => remarks.push(
+                "The default scheduler may place fewer; `--algorithm least-allocated` tries its way.".into(),
+            ),
+            Some(Trial::FallsShort(warning)) => {
+                remarks.push(
+                    "This plan holds only if it is applied: the default scheduler would place fewer.".into(),
+                );
+                outcome.warnings.push(warning);
+            }
+            _ => {}
+        }
+        Ok(Self { objections, remarks })
     }
 
     pub(crate) fn is_clear(&self) -> bool {
-        !self.findings.iter().any(|&(.., bars)| bars)
+        self.objections.is_empty()
     }
 
     /// A plan's summary, after what overrules it and before what qualifies it.
     pub(crate) fn around(&self, summary: Page) -> Page {
         let mut page = Page::default();
-        let say = |page: &mut Page, wanted: bool| {
-            for (lead, warning, _) in self.findings.iter().filter(|&&(.., bars)| bars == wanted) {
-                page.gap();
-                page.headline(false, format!("{lead}:"));
-                page.line(format!("  {}", sentence(warning.message.trim_end_matches('.'))));
-            }
-        };
-        say(&mut page, true);
-        page.append(summary);
-        if !self.completed.is_empty() {
+        for (lead, message) in &self.objections {
             page.gap();
-            page.line(format!("The later pods fit too: {}.", crate::text::some_of(&self.completed, 4)));
+            page.headline(false, format!("{lead}:"));
+            page.line(format!("  {}", sentence(message)));
         }
-        say(&mut page, false);
+        page.append(summary);
+        if !self.remarks.is_empty() {
+            page.gap();
+        }
+        self.remarks.iter().for_each(|remark| page.line(remark));
         page
     }
 }

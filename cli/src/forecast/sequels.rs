@@ -20,6 +20,7 @@ pub(super) struct Played {
     pub(super) stalled: Option<Warning>,
     pub(super) untried: Option<Warning>,
     pub(super) cannot_grow: Option<Warning>,
+    pub(super) cannot_surge: Option<Warning>,
 }
 
 struct Progress<'a> {
@@ -41,14 +42,19 @@ pub(super) fn play(cluster: &Cluster, plan: &Plan, options: &Options) -> Result<
     let present: FxHashSet<_> = plan.bindings.iter().map(|step| name_of(cluster, step.pod)).collect();
     let has_begun =
         |sequel: &&Sequel| sequel.after.iter().all(|name| present.contains(&(&*sequel.namespace, &**name)));
-    let (on_demand, ordered): (Vec<_>, Vec<_>) =
-        cluster.sequels.iter().filter(has_begun).partition(|sequel| sequel.kind == SequelKind::OnDemand);
-    played.cannot_grow = warning("cannot-scale-up", &world.try_alone(&on_demand, options)?);
+    let of_kind = |kind| {
+        cluster.sequels.iter().filter(|sequel| sequel.kind == kind).filter(has_begun).collect::<Vec<_>>()
+    };
+    played.cannot_grow =
+        warning("cannot-scale-up", &world.try_alone(&of_kind(SequelKind::OnDemand), options)?);
+    played.cannot_surge =
+        warning("no-room-to-surge", &world.try_alone(&of_kind(SequelKind::Surge), options)?);
+    let is_ordered =
+        |sequel: &&Sequel| matches!(sequel.kind, SequelKind::Stages | SequelKind::Rollout { .. });
+    let ordered = cluster.sequels.iter().filter(is_ordered).filter(has_begun);
 
-    let mut all: Vec<_> = ordered
-        .into_iter()
-        .map(|sequel| Progress { sequel, done: 0, begun: 0, obstacle: String::new() })
-        .collect();
+    let mut all: Vec<_> =
+        ordered.map(|sequel| Progress { sequel, done: 0, begun: 0, obstacle: String::new() }).collect();
     let (mut work, mut is_hasty) = (0, true);
     while all.iter().any(Progress::is_open) && work < MOST_WORK {
         work += world.cluster.pods.len() + world.cluster.nodes.len();
@@ -237,13 +243,13 @@ impl World {
         let causes =
             refused.flat_map(|group| group.pods.iter().map(move |&pod| (pod, group))).map(|(pod, group)| {
                 let role = cluster.template_of(pod).origin.as_ref().and_then(|origin| origin.role.as_deref());
-                format!(
-                    "the group {} of {} starts at zero, and none of its pods would fit: {}",
-                    role.unwrap_or_default(),
-                    title(owners[pod.index() - first]),
-                    wording::headline(cluster, &group.explanation),
-                )
-            });
+let (sequel, reason) = (owners[pod.index() - first], wording::headline(cluster, &group.explanation));
+let (role, title) = (role.unwrap_or_default(), title(sequel));
+match sequel.kind {
+SequelKind::Surge => format!("if {title} has changed in what is not read, such as `env`, its rollout finds no node for its first pod: {reason}"),
+_ => format!("the group {role} of {title} starts at zero, and none of its pods would fit: {reason}"),
+}
+});
         let causes = causes.collect();
         self.cluster.pods.truncate(first);
         Ok(causes)

@@ -31,6 +31,12 @@ pub(crate) fn headline(cluster: &Cluster, explanation: &Explanation) -> String {
         return format!("over quota in {name}: {figures}; {nodes}");
     }
     match (&explanation.gang, explanation.cause) {
+        (Some(gang), Some(Cause::Batch)) => {
+            format!(
+                "its gang fits alone, but other pods of the batch take the room: {}",
+                gang_headline(cluster, gang)
+            )
+        }
         (Some(gang), _) => gang_headline(cluster, gang),
         (_, None) => format!(
             "fits on {} of {}",
@@ -60,10 +66,15 @@ pub(crate) fn headline(cluster: &Cluster, explanation: &Explanation) -> String {
 pub(crate) fn details(cluster: &Cluster, explanation: &Explanation) -> Vec<String> {
     let blocked =
         explanation.gang.as_ref().map(|gang| &gang.blockers).filter(|blockers| !blockers.is_empty());
+    // The other nodes were filled by the gang's own trial, so their lack of room is no cause.
+    let refusals = match explanation.gang.as_ref().and_then(topology) {
+        Some(outside) => std::slice::from_ref(outside),
+        None => blocked.unwrap_or(&explanation.refusals),
+    };
     let is_over_quota = explanation.quota.as_ref().is_some_and(|standing| !standing.admits);
     let is_news = |refusal: &&Refusal| refusal.rule != Rule::Quota || !is_over_quota;
     let gang = explanation.gang.iter().filter(|_| is_over_quota).map(|gang| gang_headline(cluster, gang));
-    let refusals = blocked.unwrap_or(&explanation.refusals).iter().filter(is_news).flat_map(refusal);
+    let refusals = refusals.iter().filter(is_news).flat_map(refusal);
     let mut lines: Vec<String> = gang.chain(refusals).collect();
     lines.extend(explanation.quota.iter().filter(|standing| standing.admits).map(|standing| {
         let (name, figures) = quota(cluster, standing);
@@ -92,12 +103,27 @@ fn quota<'a>(cluster: &'a Cluster, standing: &QuotaStanding) -> (&'a str, String
     (&own.name, figures)
 }
 
+/// The nodes that have room for the next member, but lie outside the gang's domain.
+fn topology(refused: &GangRefusal) -> Option<&Refusal> {
+    refused.blockers.iter().find(|blocker| blocker.rule == Rule::GangTopology)
+}
+
 fn gang_headline(cluster: &Cluster, refused: &GangRefusal) -> String {
     let name = cluster.gangs.get(refused.gang as usize).map_or("", |gang| &gang.name);
     let needs = format!("gang {name} needs {}", count(refused.needed, "member"));
     let running =
         if refused.running > 0 { format!(" beside {} running", refused.running) } else { String::new() };
     let exist = refused.running.saturating_add(refused.pending);
+    if let Some(key) = topology(refused).and_then(|outside| outside.subject.as_ref()) {
+        if cluster.nodes.iter().all(|node| node.labels.get(key).is_none()) {
+            return format!("gang {name} must keep to one {key}, and no node has that label");
+        } else if refused.fit > 0 {
+            return format!(
+                "{needs} within one {key}, and only {} would fit in one{running}",
+                number(refused.fit)
+            );
+        }
+    }
     match refused.next {
         None if exist < refused.needed => format!("{needs}, and the input has only {}", number(exist)),
         None => format!("{needs}, and the input has too few for one of its roles"),

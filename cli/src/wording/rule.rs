@@ -41,6 +41,16 @@ fn words(rule: Rule) -> (&'static str, &'static str, &'static str) {
         Rule::NodeHealth => {
             ("node-health", "node-health guard: not ready or under pressure", "with healthy nodes")
         }
+        Rule::Rejected => (
+            "kubelet-rejection",
+            "its kubelet has just rejected this workload's pods",
+            "once the kubelet takes such pods",
+        ),
+        Rule::MultiAttach => (
+            "multi-attach",
+            "its ReadWriteOnce volume is in use on another node",
+            "with a volume of its own, or a ReadWriteMany one",
+        ),
         Rule::RealUse => ("real-use", "real-use guard", "by requests alone (--guards none)"),
         Rule::MinFree => ("min-free", "min-free guard", "without --min-free"),
         Rule::Disk => ("disk", "disk guard", "with more free disk or the image cached"),

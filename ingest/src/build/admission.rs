@@ -1,8 +1,9 @@
 //! What the API server would add to a manifest, or refuse it for.
 
-use stowage_solver::model::{Effect, PodSpec, Text, Toleration};
+use stowage_solver::model::{Amounts, Effect, PodSpec, Text, Toleration};
 
-use super::{Catalog, Standing, Warnings};
+use super::sidecars::Sidecars;
+use super::{Catalog, Standing, Warnings, validity};
 use crate::kube::pod::{Quantities, Resources, Rules};
 use crate::kube::policy::{Limits, PriorityClass};
 use crate::kube::{Context, PodParts, model};
@@ -18,14 +19,18 @@ pub(super) fn resources(parts: &PodParts) -> Option<Resources> {
     Context::default().parse_json(&parts.size.json, Resources::parse).ok()
 }
 
-/// The resources of a pod that a LimitRange or a RuntimeClass changes, and any refusal.
-pub(super) fn resize(parts: &PodParts, catalog: &Catalog) -> Option<(Resources, Option<String>)> {
+/// A manifest's resources with a mesh's proxy, a LimitRange's defaults and a RuntimeClass's overhead, and any refusal.
+pub(super) fn resize(
+    parts: &PodParts,
+    catalog: &Catalog,
+    sidecars: &Sidecars,
+) -> Option<(Resources, Option<String>)> {
     let limits = catalog.limits.get(&*parts.meta.namespace).map_or(&[][..], Vec::as_slice);
     let class = parts.rules.runtime_class.as_deref().and_then(|name| catalog.runtime_classes.get(name));
-    if limits.is_empty() && class.is_none() {
-        return None;
-    }
-    let mut resources = resources(parts)?;
+    let mut resources = match sidecars.inject(parts, catalog) {
+        Some(size) => Context::default().parse_json(&size, Resources::parse).ok()?,
+        None => resources(parts)?,
+    };
     class.iter().for_each(|class| resources.overhead.fill(&class.overhead));
     let mut refusal = None;
     for (name, entry) in limits.iter().filter(|(_, entry)| !entry.whole_pod) {
@@ -102,13 +107,11 @@ pub(super) fn admit(
     let class = match rules.priority_class.as_deref() {
         Some(name) => priority_class(name, catalog).or_else(|| {
             if rules.priority.is_none() {
-                // Every cluster has the two system classes, so they show that the list is whole.
-                missing(
-                    spec,
-                    "PriorityClass",
-                    name,
-                    catalog.priority_classes.contains_key(SYSTEM_PRIORITIES[0].0),
-                );
+                // Only a dump has stored or system classes, and it has all of them.
+                let is_whole = |(name, class): (&&str, &PriorityClass)| {
+                    class.is_stored || *name == SYSTEM_PRIORITIES[0].0
+                };
+                missing(spec, "PriorityClass", name, catalog.priority_classes.iter().any(is_whole));
             }
             None
         }),
@@ -145,6 +148,20 @@ pub(super) fn admit(
             spec.tolerations.push(toleration(key, Effect::NoExecute));
         }
     }
+}
+
+/// What the namespace and the pod's requests add to a manifest.
+pub(super) fn add_node_rules(spec: &mut PodSpec, namespace: &str, requests: &Amounts, catalog: &Catalog) {
+    if let Some(namespace) = catalog.namespaces.get(namespace) {
+        extend_without_repeats(&mut spec.node_selector.requirements, namespace.node_selector.clone());
+        extend_without_repeats(&mut spec.tolerations, namespace.tolerations.clone());
+    }
+    let extended =
+        requests.iter().filter(|&(name, _)| catalog.tolerates_resources && validity::is_extended(name));
+    extend_without_repeats(
+        &mut spec.tolerations,
+        extended.map(|(name, _)| toleration(name, Effect::NoSchedule)),
+    );
 }
 
 pub(super) fn toleration(key: &str, effect: Effect) -> Toleration {

@@ -7,6 +7,7 @@ use super::devices::DeviceResources;
 use super::storage;
 use crate::kube::devices::ClaimInfo;
 use crate::kube::groups::{Dialect, Group};
+use crate::kube::namespace::Namespace;
 use crate::kube::policy::{Limits, PriorityClass, RuntimeClass};
 use crate::kube::{Body, Object};
 
@@ -25,6 +26,9 @@ pub(super) struct Catalog<'a> {
     pub(super) device_resources: DeviceResources,
     /// The queue of each YuniKorn application.
     pub(super) queues: FxHashMap<&'a str, &'a Text>,
+    pub(super) namespaces: FxHashMap<&'a str, &'a Namespace>,
+    /// Admission lets a pod tolerate the taints that are named after the extended resources that it asks for.
+    pub(super) tolerates_resources: bool,
     /// Sorted.
     pub(super) card_models: Vec<Text>,
     groups: FxHashMap<(Dialect, &'a str, String), &'a Group>,
@@ -52,6 +56,8 @@ impl<'a> Catalog<'a> {
             Body::LimitRange(entries) => {
                 self.limits.entry(namespace).or_default().extend(entries.iter().map(|entry| (name, entry)));
             }
+            Body::Namespace(read) => self.namespaces.extend([(name, &**read)]),
+            Body::Node(info) => self.tolerates_resources |= info.is_hosted,
             Body::Claim(_) => self.claims.extend([key]),
             Body::DeviceClaim(claim) => self.device_claims.extend([(key, &**claim)]),
             Body::DeviceClaimTemplate(claim) => self.device_claim_templates.extend([(key, &**claim)]),
@@ -84,7 +90,7 @@ pub(super) fn add_namespaces_and_budgets(objects: &[&Object], cluster: &mut Clus
     }
     for object in objects {
         match &object.body {
-            Body::Namespace(labels) => cluster.namespaces.extend([(object.name.clone(), labels.clone())]),
+            Body::Namespace(read) => cluster.namespaces.extend([(object.name.clone(), read.labels.clone())]),
             Body::Budget(budget) => {
                 let budget = cluster.disruption_budgets.push_mut((**budget).clone());
                 (budget.namespace, budget.name) = (object.namespace.clone(), object.name.clone());

@@ -77,9 +77,10 @@ pub(super) fn add_pods(
                 ));
             }
             let origin = Some(model!(Origin { kind: object.kind.name.into(), name: object.name.clone() }));
+            let refusal = layers.gate.counts.refusal(super::owners::key(object));
             let shape = layers.planned_shape(
                 &set.parts,
-                Additions { origin, node: Some(node.name.clone()), ..additions(object) },
+                Additions { origin, refusal, node: Some(node.name.clone()), ..additions(object) },
             );
             cluster.pods.push(Pod::new(format!("{}-{}", object.name, node.name), shape));
         }

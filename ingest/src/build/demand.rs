@@ -18,6 +18,8 @@ pub(super) struct Demand<'a> {
     pub(super) rollout: Option<Rollout<'a>>,
     /// None of its pods exist.
     pub(super) is_fresh: bool,
+    /// It seems unchanged, but a change that is not read would need room for one more pod.
+    pub(super) may_surge: bool,
 }
 
 /// By namespace, kind and name of the target.
@@ -44,7 +46,8 @@ pub(super) fn all<'a>(
         let seen = owners.seen(object);
         let scaler = autoscalers.get(&(&*object.namespace, object.kind.name, &*object.name));
         let wanted = replicas(workload, seen.active, scaler.copied());
-        let mut demand = Demand { object, workload, pods: 0, rollout: None, is_fresh: seen.active == 0 };
+        let mut demand =
+            Demand { object, workload, pods: 0, rollout: None, is_fresh: seen.active == 0, may_surge: false };
         if in_dump {
             demand.pods = missing_from_dump(&demand, wanted, owners, warnings);
         } else if demand.is_fresh {
@@ -109,6 +112,7 @@ fn change<'a>(demand: &mut Demand<'a>, wanted: u64, owners: &Owners<'a>, warning
                      to see whether it fits beside them, use `capacity --of`";
         warnings.about(CANNOT_TELL, cause, &object.title());
     } else if demand.pods == 0 && !workload.exists {
+        demand.may_surge = workload.strategy.is_some_and(|strategy| rollout::needs_surge(strategy, wanted));
         let cause =
             "a manifest adds no pods, because its pods exist and nothing that placement reads has changed";
         warnings.about("workload-exists", cause, &object.title());

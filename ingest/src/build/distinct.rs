@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::kube::{Object, PodEntry, Stage};
+use crate::kube::{Body, Object, PodEntry, Stage};
 
 /// Items without a key are never repeats.
 fn last_of_each<T: Copy, K: Hash + Eq>(
@@ -43,7 +43,13 @@ pub(super) fn objects<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<&'a 
             is_copy,
         ))
     };
-    last_of_each(objects, key, |earlier, later| later.secondhand && !earlier.secondhand)
+    // Applying a manifest does not unbind the claim or volume that was made from it.
+    let stands = |earlier: &Object, later: &Object| {
+        let is_storage = matches!(later.body, Body::Claim(_) | Body::Volume(_));
+        (later.secondhand && !earlier.secondhand)
+            || (is_storage && earlier.is_stored() && !later.is_stored() && !later.listed)
+    };
+    last_of_each(objects, key, stands)
 }
 
 pub(crate) fn pods<'a: 'b, 'b>(

@@ -13,7 +13,7 @@ use super::gangs::Unit;
 use super::layers::{Additions, Layers};
 use super::names::Names;
 use super::rollout::Rollout;
-use super::{Owners, spec};
+use super::{Owners, owners, spec};
 use crate::kube::workloads::{PodSet, Workload};
 use crate::kube::{Object, PodEntry, model};
 use crate::{Error, ErrorKind, limits};
@@ -132,6 +132,10 @@ impl Maker<'_, '_, '_> {
                 idle.map(|set| model!(Turn { arriving: self.pods(set, 1) })).collect(),
             ));
         }
+        if let (true, [set]) = (demand.may_surge, &workload.sets[..]) {
+            self.is_new_revision = true;
+            sequels.push((SequelKind::Surge, vec![model!(Turn { arriving: self.pods(set, 1) })]));
+        }
         for (kind, turns) in sequels.into_iter().filter(|(_, turns)| !turns.is_empty()) {
             cluster.sequels.push(model!(Sequel {
                 namespace: self.object.namespace.clone(),
@@ -233,7 +237,7 @@ impl Maker<'_, '_, '_> {
         let (kind, name) = (self.object.kind.name, &self.name);
         let origin = Some(model!(Origin { kind: kind.into(), name: name.clone(), role: set.role.clone() }));
         if kind == "Pod" {
-            return Additions { origin, node: set.node.clone(), ..Additions::default() };
+            return Additions { origin, named_node: set.node.clone(), ..Additions::default() };
         }
         let grouped = self.workload.grouped_by_replica;
         let unit = Unit {
@@ -258,7 +262,9 @@ impl Maker<'_, '_, '_> {
             owner: Some(Owner::new(self.owner_kind(set), name.clone())),
             workload: Some(self.top.clone()),
             labels: self.labels(set),
-            node: set.node.clone(),
+            named_node: set.node.clone(),
+            refusal: self.layers.gate.counts.refusal(owners::key(self.object)),
+            is_inferred: set.is_inferred || self.object.kind.likeness().by_operator,
             ..Additions::default()
         };
         if let Some((topology_key, job)) = unit.exclusive.clone() {

@@ -12,10 +12,12 @@ use stowage_solver::model::{
     PodVolume, Shape, ShapeId, Template, TemplateId, Text, Toleration, Workload,
 };
 
+use super::counts::Counts;
 use super::gangs::{Gangs, Unit};
 use super::quotas::Quotas;
+use super::sidecars::Sidecars;
 use super::spec::{self, Draft};
-use super::{Catalog, Owners, Standing, Warnings, admission};
+use super::{Catalog, Owners, Standing, Warnings, admission, validity};
 use crate::ReadOptions;
 use crate::kube::cards::{CardDialect, OPENB_MILLI};
 use crate::kube::pod::Size;
@@ -28,22 +30,38 @@ pub(super) struct Additions {
     pub(super) owner: Option<Owner>,
     pub(super) workload: Option<Workload>,
     pub(super) labels: Vec<(Text, Text)>,
+    /// The one node that its affinity allows.
     pub(super) node: Option<Text>,
+    /// Its `nodeName`.
+    pub(super) named_node: Option<Text>,
     pub(super) tolerations: Vec<Toleration>,
     pub(super) anti_affinity: Option<AffinityTerm>,
     pub(super) volumes: Vec<(Text, PodVolume)>,
     pub(super) unit: Option<Unit>,
+    /// Why the controller itself would not be admitted.
+    pub(super) refusal: Option<String>,
+    /// The template is our own account of what a controller makes, and may lack settings.
+    pub(super) is_inferred: bool,
+}
+
+/// What stands between a manifest and its pods.
+pub(super) struct Gate<'a> {
+    pub(super) sidecars: Sidecars<'a>,
+    pub(super) counts: &'a Counts<'a>,
+    /// The pods of the input come from an API server, so a Pod manifest is on its way to one.
+    pub(super) is_real: bool,
 }
 
 /// The addresses of a pod's metadata and rules, its standing, and whether it is new.
 type Identity = (usize, usize, Standing, bool);
-/// What a pod's size adds to its template: a memory limit, cards, devices, and a refusal.
-type SizeRules = (Option<u64>, Vec<CardRequest>, Vec<PodDeviceClaim>, Option<String>);
+/// What a pod's size adds to its template: a memory limit, cards, devices, tolerated resources, and a refusal.
+type SizeRules = (Option<u64>, Vec<CardRequest>, Vec<PodDeviceClaim>, Vec<Text>, Option<String>);
 
 pub(super) struct Layers<'a> {
     pub(super) catalog: &'a Catalog<'a>,
     owners: &'a Owners<'a>,
     quotas: Quotas<'a>,
+    pub(super) gate: Gate<'a>,
     gangs: Gangs<'a>,
     specs: FxHashSet<Arc<PodSpec>>,
     templates: IndexSet<Template, FxBuildHasher>,
@@ -60,12 +78,14 @@ impl<'a> Layers<'a> {
         catalog: &'a Catalog,
         owners: &'a Owners,
         quotas: Quotas<'a>,
+        gate: Gate<'a>,
         options: &ReadOptions,
     ) -> Self {
         Self {
             catalog,
             owners,
             quotas,
+            gate,
             gangs: Gangs::new(catalog, options.gang),
             specs: Default::default(),
             templates: Default::default(),
@@ -84,9 +104,15 @@ impl<'a> Layers<'a> {
         if let Some(&shape) = self.known_shapes.get(&key) {
             return shape;
         }
-        let shape = self.shape(parts, standing, |layers, size, refusal| {
+        let needs_limits = self.gate.is_real && parts.meta.owner.is_none();
+        let shape = self.shape(parts, standing, needs_limits, |layers, size, refusal| {
+            let tolerated = size
+                .requests
+                .iter()
+                .filter(|_| layers.catalog.tolerates_resources && standing == Standing::Manifest);
+            let tolerated = tolerated.map(|(name, _)| name.into()).collect();
             let devices = layers.catalog.device_resources.claims(&size.requests);
-            let key = (identity, (size.lowest_memory_limit, size.cards.clone(), devices, refusal.clone()));
+            let key = (identity, (size.lowest_memory_limit, size.cards.clone(), devices, tolerated, refusal.clone()));
             layers.known_templates.get(&key).copied().unwrap_or_else(|| {
                 let unit = layers.owners.unit_of(&parts.meta, pod.new);
                 let template = layers.template(
@@ -110,7 +136,7 @@ impl<'a> Layers<'a> {
     /// The shape of the pods that a controller makes from a template.
     pub(super) fn planned_shape(&mut self, parts: &PodParts, additions: Additions) -> ShapeId {
         let standing = Standing::Manifest;
-        self.shape(parts, standing, |layers, size, refusal| {
+        self.shape(parts, standing, !additions.is_inferred, |layers, size, refusal| {
             layers.template(parts, size, standing, additions, refusal)
         })
     }
@@ -119,12 +145,15 @@ impl<'a> Layers<'a> {
         &mut self,
         parts: &PodParts,
         standing: Standing,
+        needs_limits: bool,
         template: impl FnOnce(&mut Self, &Size, Option<String>) -> TemplateId,
     ) -> ShapeId {
-        let admitted =
-            (standing == Standing::Manifest).then(|| admission::resize(parts, self.catalog)).flatten();
+        let admitted = (standing == Standing::Manifest)
+            .then(|| admission::resize(parts, self.catalog, &self.gate.sidecars))
+            .flatten();
         let (resources, refusal) =
             admitted.map_or((None, None), |(resources, refusal)| (Some(resources), refusal));
+        let refusal = refusal.or_else(|| validity::of_resources(resources.as_ref()?, needs_limits));
         let resized = resources.as_ref().map(|resources| resources.size());
         let size = resized.as_ref().unwrap_or(&parts.size);
         let bill = self.quotas.bill(parts, resources, size, standing);
@@ -157,7 +186,26 @@ impl<'a> Layers<'a> {
         let mut spec = Draft { meta, rules, size, labels: &labels, volumes: &additions.volumes, standing }
             .spec(self.catalog);
         admission::admit(&mut spec, rules, standing, self.catalog, &mut self.warnings);
+        let mut refusal = additions.refusal.or(refusal);
+        if standing == Standing::Manifest {
+            admission::add_node_rules(&mut spec, &meta.namespace, &size.requests, self.catalog);
+            refusal = refusal.or_else(|| {
+                let namespace = self.catalog.namespaces.get(&*meta.namespace);
+                namespace
+                    .and_then(|namespace| validity::in_namespace(parts, namespace, !additions.is_inferred))
+            });
+            let of_claim = |volume: &PodVolume| match volume {
+                PodVolume::Claim(name) => {
+                    self.gate.counts.refusal(("PersistentVolumeClaim", &meta.namespace, name))
+                }
+                _ => None,
+            };
+            refusal = refusal.or_else(|| spec.volumes.iter().find_map(of_claim));
+        }
         spec.blocked = refusal.map(Text::from).or(spec.blocked.take());
+        if let Some(node) = additions.named_node.as_ref().or(rules.node.as_ref()) {
+            spec::assign(&mut spec, node);
+        }
         admission::extend_without_repeats(&mut spec.tolerations, additions.tolerations);
         spec.pod_anti_affinity.extend(additions.anti_affinity);
         additions.node.iter().for_each(|node| spec::pin(&mut spec, node));
@@ -226,6 +274,7 @@ impl<'a> Layers<'a> {
         cluster.templates = self.templates.into_iter().collect();
         cluster.shapes = self.shapes.into_iter().collect();
         cluster.quotas = self.quotas.into_list();
+        self.gate.counts.charge(cluster);
         cluster.gangs = self.gangs.finish(cluster, warnings);
         warnings.take_causes(self.warnings);
         if self.in_millibytes.is_empty() {

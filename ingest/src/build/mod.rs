@@ -1,10 +1,12 @@
 //! Resolves the objects that were read against each other, into one cluster.
 
 mod admission;
+mod attachment;
 mod cards;
 mod catalog;
 mod changes;
 mod completeness;
+mod counts;
 mod daemons;
 mod devices;
 mod demand;
@@ -16,11 +18,14 @@ mod names;
 mod nodes;
 mod owners;
 mod placeholders;
+mod precedents;
 mod quotas;
 mod rollout;
+mod sidecars;
 mod spec;
 mod storage;
 mod usage;
+mod validity;
 mod warnings;
 
 use rayon::prelude::*;
@@ -32,7 +37,7 @@ use crate::{Error, ReadOptions};
 use catalog::Catalog;
 pub(crate) use completeness::{CLUSTER_INFO_DUMP, MUST_GATHER};
 pub(crate) use distinct::{pods as distinct_pods, secondhand_pods};
-use layers::Layers;
+use layers::{Gate, Layers};
 use nodes::NodeIndex;
 use owners::Owners;
 use warnings::Warnings;
@@ -64,7 +69,8 @@ pub(crate) fn cluster<'a>(
     options: &ReadOptions,
 ) -> Result<(Cluster, Vec<PodId>), Error> {
     let (mut cluster, mut warnings) = (Cluster::default(), Warnings::default());
-    let objects = distinct::objects(objects);
+    let read: Vec<_> = objects.collect();
+    let objects = distinct::objects(read.iter().copied());
     let secondhand = if are_distinct { Vec::new() } else { distinct::secondhand_pods(pods.iter().copied()) };
     let every_pod = if are_distinct { pods } else { distinct::pods(pods.into_iter(), &secondhand) };
     let nodes = nodes::add(&objects, &mut cluster, &mut warnings)?;
@@ -72,6 +78,7 @@ pub(crate) fn cluster<'a>(
     nodes::add_unlisted_use(&objects, &pods, &nodes, &mut cluster, &mut warnings);
     storage::add(&objects, &nodes, &mut cluster);
     cluster.devices = devices::collect(&objects);
+    attachment::mark_claims(&objects, &mut cluster.storage);
 
     let joined = owners::joined(&objects)?;
     let owners = Owners::new(&objects, &joined, &every_pod);
@@ -92,12 +99,11 @@ pub(crate) fn cluster<'a>(
     };
     let rare = if has_rare_pods { &pods[..] } else { &[] };
     let reservations = cards::prepare(rare, &owners, &mut cluster);
-    let mut layers = Layers::new(
-        &catalog,
-        &owners,
-        quotas::Quotas::new(&objects, &pods, &gone, &catalog, &cluster),
-        options,
-    );
+    let counts = counts::Counts::new(&objects, &read, &owners, &catalog.default_storage_class);
+    let is_real = every_pod.iter().any(|pod| pod.uid.is_some());
+    let gate = Gate { sidecars: sidecars::Sidecars::new(&every_pod), counts: &counts, is_real };
+    let quotas = quotas::Quotas::new(&objects, &pods, &gone, &catalog, &cluster);
+    let mut layers = Layers::new(&catalog, &owners, quotas, gate, options);
     let (mut shapes, mut firsts) = (Vec::with_capacity(pods.len()), Vec::new());
     for run in pods
         .chunk_by(|a, b| a.parts.is_same(&b.parts) && (Standing::of(a), a.new) == (Standing::of(b), b.new))
@@ -146,6 +152,7 @@ pub(crate) fn cluster<'a>(
     // The first pods of the cluster are those of `pods`, in the same order.
     cards::assign(&pods, &mut cluster);
     usage::add(&objects, &every_pod, &nodes, &mut cluster, &mut warnings);
+    precedents::add_rejections(&every_pod, &owners, &mut cluster);
     catalog::add_namespaces_and_budgets(&objects, &mut cluster);
     completeness::check(&objects, &owners, notes, &cluster, &mut warnings);
     cluster.warnings = warnings.into_list();

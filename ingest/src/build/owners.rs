@@ -14,7 +14,7 @@ const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
 const LONGEST_CHAIN: usize = 12;
 
 /// Kind, namespace and name.
-type Key<'a> = (&'a str, &'a str, &'a str);
+pub(super) type Key<'a> = (&'a str, &'a str, &'a str);
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Seen {
@@ -246,7 +246,7 @@ impl<'a> Owners<'a> {
     }
 }
 
-fn key(object: &Object) -> Key<'_> {
+pub(super) fn key(object: &Object) -> Key<'_> {
     (object.kind.name, &object.namespace, &object.name)
 }
 

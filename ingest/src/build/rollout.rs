@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::changes;
 use crate::kube::PodEntry;
-use crate::kube::workloads::{PodSet, Strategy};
+use crate::kube::workloads::{PodSet, Share, Strategy};
 
 #[derive(Default)]
 pub(super) struct Rollout<'a> {
@@ -44,9 +44,7 @@ pub(super) fn plan<'a>(
         Strategy::Recreate => Some((new, Rollout { gone: old, ..Rollout::default() })),
         Strategy::BlueGreen => Some((new, Rollout { old, window: 1, ..Rollout::default() })),
         Strategy::Rolling { surge, unavailable } => {
-            let of = u32::try_from(replicas).unwrap_or(u32::MAX);
-            let surge = surge.hundredths_of(of).div_ceil(100);
-            let unavailable = (unavailable.hundredths_of(of) / 100).max(u64::from(surge == 0));
+            let (surge, unavailable) = leeway(surge, unavailable, replicas);
             let (mut gone, mut old): (Vec<_>, Vec<_>) =
                 old.into_iter().partition(|pod| pod.node.is_none() || pod.parts.meta.unready);
             sort_for_deletion(&mut old);
@@ -77,6 +75,21 @@ pub(super) fn plan<'a>(
             Some((first, Rollout { gone, later: old.len() as u64, old, window: 1, in_place: true }))
         }
     }
+}
+
+/// Whether a new pod must run before any old one goes.
+pub(super) fn needs_surge(strategy: Strategy, replicas: u64) -> bool {
+    match strategy {
+        Strategy::Rolling { surge, unavailable } => leeway(surge, unavailable, replicas).1 == 0,
+        _ => strategy == Strategy::BlueGreen,
+    }
+}
+
+/// How many pods there may be above the replicas, and how many too few may serve.
+fn leeway(surge: Share, unavailable: Share, replicas: u64) -> (u64, u64) {
+    let of = u32::try_from(replicas).unwrap_or(u32::MAX);
+    let surge = surge.hundredths_of(of).div_ceil(100);
+    (surge, (unavailable.hundredths_of(of) / 100).max(u64::from(surge == 0)))
 }
 
 /// A ReplicaSet deletes first where it has most pods, and then the youngest.

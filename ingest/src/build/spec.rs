@@ -1,11 +1,11 @@
 //! Completes a pod's rules with its labels, its annotations and the objects that it names.
 
 use stowage_solver::model::{
-    CardRequest, CardShare, ClaimRequest, Labels, NodeSelector, NodeSelectorTerm, Operator, PodDeviceClaim,
-    PodSpec, PodVolume, Requirement, Selector, Text,
+    CardRequest, CardShare, ClaimRequest, Effect, Labels, NodeSelector, NodeSelectorTerm, Operator,
+    PodDeviceClaim, PodSpec, PodVolume, Requirement, Selector, Text,
 };
 
-use super::admission::extend_without_repeats;
+use super::admission::{extend_without_repeats, toleration};
 use super::{Catalog, Standing};
 use crate::kube::cards::CardDialect;
 use crate::kube::pod::{ClaimSource, LabelKeys, Meta, Rules, Size, Volume};
@@ -60,6 +60,11 @@ impl Draft<'_> {
             };
             tests.retain(|test| self.standing == Standing::Manifest || !merged(test));
             narrow(&mut term.selector, tests);
+            // Some releases of kube-scheduler test an arriving pod's selector against no labels at all.
+            if affinity.repels && affinity.weight.is_none() && self.standing != Standing::Running {
+                let selector = term.namespace_selector.as_mut().filter(|it| it.matches(&Labels::default()));
+                selector.into_iter().for_each(|selector| selector.requirements.clear());
+            }
             match (affinity.weight, affinity.repels) {
                 (None, false) => spec.pod_affinity.push(term),
                 (None, true) => spec.pod_anti_affinity.push(term),
@@ -184,6 +189,13 @@ pub(super) fn pin(spec: &mut PodSpec, node: &Text) {
     for term in &mut spec.node_affinity.get_or_insert_with(anywhere).terms {
         term.names.push(Requirement::new("metadata.name", Operator::In, [node.clone()]));
     }
+}
+
+/// A pod with a `nodeName` goes past the scheduler, and so past cordons and `NoSchedule` taints.
+pub(super) fn assign(spec: &mut PodSpec, node: &Text) {
+    pin(spec, node);
+    spec.tolerations.push(toleration("", Effect::NoSchedule));
+    spec.for_default_scheduler = false;
 }
 
 /// Undoes the pin that steering gave a pod. Its replacement would not have it, so it may move.

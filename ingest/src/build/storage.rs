@@ -32,7 +32,7 @@ pub(super) fn add(objects: &[&Object], nodes: &NodeIndex, cluster: &mut Cluster)
             Body::Volume(volume) => storage.volumes.push_mut((**volume).clone()).name = name.clone(),
             Body::StorageClass(class, _) => storage.classes.push_mut((**class).clone()).name = name.clone(),
             Body::StorageCapacity(capacity) => storage.capacities.extend(capacity.as_deref().cloned()),
-            Body::CsiDriver { publishes_capacity, must_be_present } => {
+            Body::CsiDriver { publishes_capacity, must_be_present, .. } => {
                 storage.capacity_drivers.extend(publishes_capacity.then(|| name.clone()));
                 required.extend(must_be_present.then_some(name));
             }

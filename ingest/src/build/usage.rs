@@ -85,6 +85,9 @@ pub(super) fn add(
     for (_, name) in unknown {
         warnings.about("partial-dump", "usage was measured for pods that are not in the input", name);
     }
+    if !of_pods.is_empty() {
+        super::precedents::expect_usage(cluster);
+    }
     warn_if_stale(&measurements, objects, pods, warnings);
 }
 

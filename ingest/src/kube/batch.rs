@@ -6,7 +6,8 @@ use std::sync::Arc;
 use stowage_solver::model::Text;
 
 use super::pod::{Meta, Rules, Size};
-use super::{Body, Kind};
+use super::workloads::template::merge;
+use super::{Body, Context, Kind};
 use crate::{Error, ErrorKind, limits};
 
 /// In input order, repeats included.
@@ -81,6 +82,24 @@ impl Batch {
         self.notes.retain(|note| !note.unless_dumped);
     }
 
+    pub(crate) fn has_nodes(&self) -> bool {
+        self.objects.iter().any(|object| matches!(object.body, Body::Node(_)))
+    }
+
+    /// Takes a pod that names its node, but that no API server has seen, as a manifest that is tied to that node.
+    pub(crate) fn unbind_manifests(&mut self, context: &mut Context) {
+        for pod in self.earlier_pods.iter_mut().flatten().chain(&mut self.pods) {
+            let is_typed = pod.uid.is_none() && !pod.parts.meta.has_phase && !pod.secondhand;
+            let Some(node) = pod.node.as_deref().filter(|_| is_typed) else { continue };
+            let mut rules = serde_json::from_slice(&pod.parts.rules.json).unwrap_or_default();
+            merge(&mut rules, serde_json::json!({ "spec": { "nodeName": node } }));
+            if let Ok(rules) = context.stored_part(pod.namespace(), rules.to_string().as_bytes()) {
+                Arc::make_mut(&mut pod.parts).rules = rules;
+                (pod.node, pod.stage) = (None, Stage::Manifest);
+            }
+        }
+    }
+
     /// Makes the pods and workloads copies that are yet to be created.
     pub(crate) fn mark_new(&mut self) {
         for pod in self.earlier_pods.iter_mut().flatten().chain(&mut self.pods) {
@@ -123,6 +142,18 @@ pub(crate) struct Object {
 impl Object {
     pub(crate) fn is_workload(&self) -> bool {
         matches!(self.body, Body::Workload(_) | Body::Joined { .. })
+    }
+
+    /// An API server holds it, as far as a workload, claim or volume shows that.
+    pub(crate) fn is_stored(&self) -> bool {
+        match &self.body {
+            Body::Workload(workload) => workload.exists,
+            Body::Joined { stored, .. } => *stored,
+            Body::DaemonSet(set) => set.running.is_some(),
+            Body::Claim(claim) => !claim.0.is_new,
+            Body::Volume(volume) => !volume.available,
+            _ => false,
+        }
     }
 
     /// Such as `Deployment shop/web`.

@@ -1,7 +1,7 @@
 //! The kinds that placement needs: what to keep of each, and how to read it.
 
 use stowage_solver::model::{
-    Amounts, Claim, DisruptionBudget, Labels, PersistentVolume, StorageCapacity, StorageClass, Text,
+    Amounts, Claim, DisruptionBudget, PersistentVolume, StorageCapacity, StorageClass, Text,
 };
 
 use super::kind::{global, joined, namespaced, reference, workload};
@@ -9,13 +9,13 @@ use super::rows::SHIPPED;
 use super::workloads::{
     self, Workload, autoscalers, flink, kserve, kubeflow, native, ray, rollout, sets, spark, workflow,
 };
-use super::{Context, Kind, devices, groups, node, policy, storage, usage, yunikorn};
+use super::{Kind, devices, groups, namespace, node, policy, storage, usage, yunikorn};
 use crate::json::keep;
 
 /// A parsed object. Its namespace and name are in the [`Object`](super::Object) around it.
 pub(crate) enum Body {
     Node(Box<node::NodeInfo>),
-    Namespace(Labels),
+    Namespace(Box<namespace::Namespace>),
     Workload(Box<Workload>),
     DaemonSet(Box<native::DaemonSet>),
     /// A workload that is read once the objects that it may name are known.
@@ -33,6 +33,7 @@ pub(crate) enum Body {
     StorageClass(Box<StorageClass>, storage::DefaultRank),
     StorageCapacity(Option<Box<StorageCapacity>>),
     CsiDriver {
+        attaches: bool,
         publishes_capacity: bool,
         must_be_present: bool,
     },
@@ -82,7 +83,7 @@ const fn kubeflow_job(name: &'static str) -> Kind {
 /// Of kinds with one name, the first is assumed when there is no `apiVersion`.
 static KINDS: &[Kind] = &[
     global("", "Node", node::NODE, node::parse),
-    global("", "Namespace", keep! { metadata { labels } }, policy::namespace),
+    global("", "Namespace", namespace::NAMESPACE, namespace::parse),
     UNNAMED_POD,
     workload("batch", "Job", native::JOB, native::job)
         .named_by(&["batch.kubernetes.io/job-name", "job-name"]),
@@ -153,7 +154,7 @@ static KINDS: &[Kind] = &[
     global(
         STORAGE,
         "CSIDriver",
-        keep! { spec { storageCapacity, preventPodSchedulingIfMissing } },
+        keep! { spec { attachRequired, storageCapacity, preventPodSchedulingIfMissing } },
         storage::driver,
     ),
     global(STORAGE, "CSINode", keep! { spec { drivers { name, allocatable } } }, storage::attach_limits),

@@ -48,7 +48,6 @@ fn search(value: Value, slips: &mut Vec<String>) {
         slips.extend(
             strays.map(|key| format!("{} is ignored; resources has requests and limits", quoted(&key))),
         );
-        slips.extend(above_limit(resources));
     }
 }
 
@@ -59,14 +58,4 @@ fn misspelt(key: &str, known: &[&str]) -> Option<String> {
         is_alike && strsim::osa_distance(key, known) <= 2
     };
     known.iter().find(is_near).map(|meant| format!("{} is ignored; write `{meant}`", quoted(key)))
-}
-
-fn above_limit(resources: Value) -> Option<String> {
-    let is_above = |resource: &&str| {
-        let [request, limit] =
-            ["requests", "limits"].map(|list| resources.peek(list).peek(resource).millis());
-        request.zip(limit).is_some_and(|(request, limit)| request > limit)
-    };
-    let resource = ["cpu", "memory", "ephemeral-storage"].into_iter().find(is_above)?;
-    Some(format!("a {resource} request is above its limit, which Kubernetes refuses"))
 }

@@ -11,6 +11,8 @@ mod idle;
 mod kind;
 mod kinds;
 mod lint;
+pub(crate) mod mesh;
+pub(crate) mod namespace;
 pub(crate) mod node;
 pub(crate) mod pod;
 pub(crate) mod policy;

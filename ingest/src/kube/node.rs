@@ -27,6 +27,9 @@ const LEAVING_TAINTS: [&str; 11] = [
     "aws-node-termination-handler/scheduled-maintenance",
 ];
 
+const HOSTED_LABELS: [&str; 3] =
+    ["cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup", "kubernetes.azure.com/cluster"];
+
 pub(super) const NODE: Keep = keep! {
     metadata {
         labels, deletionTimestamp,
@@ -37,7 +40,7 @@ pub(super) const NODE: Keep = keep! {
         allocatable, declaredFeatures,
         conditions { type, status, lastHeartbeatTime },
         images,
-        nodeInfo { containerRuntimeVersion },
+        nodeInfo { containerRuntimeVersion, kubeletVersion },
     },
 };
 
@@ -45,6 +48,8 @@ pub(crate) struct NodeInfo {
     /// Without its name.
     pub(crate) node: Node,
     pub(crate) last_heartbeat: Option<u32>,
+    /// It is of GKE, EKS or AKS, whose API servers run ExtendedResourceToleration.
+    pub(crate) is_hosted: bool,
 }
 
 pub(super) fn parse(object: Value, context: &mut Context) -> Body {
@@ -61,12 +66,16 @@ pub(super) fn parse(object: Value, context: &mut Context) -> Body {
         opt_out: OPT_OUTS.into_iter().find(|key| annotations.label(key).str() == "true").map(Into::into),
     });
     features::declare(status.get("declaredFeatures"), &mut node.labels, context);
+    node.hands_out_cards = annotations.label(crate::keys::HAMI_REGISTER).is_set();
     node.leaving = metadata.get("deletionTimestamp").is_set()
         || node.taints.iter().any(|taint| LEAVING_TAINTS.contains(&&*taint.key));
     if node.allocatable.get(Amounts::PODS) > 0 {
         cards::add_to_node(&mut node, object, context);
     }
+    let version = status.path("nodeInfo.kubeletVersion").str();
     Body::Node(Box::new(NodeInfo {
+        is_hosted: ["-gke.", "-eks-"].iter().any(|mark| version.contains(mark))
+            || HOSTED_LABELS.iter().any(|label| node.labels.get(label).is_some()),
         node,
         last_heartbeat: conditions
             .items()

@@ -6,7 +6,7 @@ use super::pod::Quantities;
 use super::{Body, Context, model};
 use crate::json::{Keep, Value, keep};
 
-pub(super) const PRIORITY_CLASS: Keep = keep! { value, globalDefault, preemptionPolicy };
+pub(super) const PRIORITY_CLASS: Keep = keep! { metadata { uid }, value, globalDefault, preemptionPolicy };
 pub(super) const BUDGET: Keep = keep! {
     apiVersion, metadata { generation }, spec { selector, unhealthyPodEvictionPolicy },
     status { disruptionsAllowed, currentHealthy, desiredHealthy, observedGeneration },
@@ -16,6 +16,7 @@ pub(super) const BUDGET: Keep = keep! {
 pub(crate) struct PriorityClass {
     pub(crate) value: i32,
     pub(crate) is_default: bool,
+    pub(crate) is_stored: bool,
     pub(crate) never_preempts: bool,
 }
 
@@ -43,10 +44,6 @@ pub(crate) struct ResourceQuota {
     pub(crate) scopes: Vec<Requirement>,
 }
 
-pub(super) fn namespace(object: Value, context: &mut Context) -> Body {
-    Body::Namespace(context.labels(object.path("metadata.labels")))
-}
-
 pub(super) fn budget(object: Value, context: &mut Context) -> Body {
     let mut selector = context.selector_or_nothing(object.path("spec.selector"));
     if selector.requirements.is_empty() && object.get("apiVersion").str() == "policy/v1beta1" {
@@ -69,6 +66,7 @@ pub(super) fn priority_class(object: Value, _: &mut Context) -> Body {
     Body::PriorityClass(PriorityClass {
         value: object.get("value").int().unwrap_or(0),
         is_default: object.get("globalDefault").is_true(),
+        is_stored: object.path("metadata.uid").is_set(),
         never_preempts: object.get("preemptionPolicy").str() == "Never",
     })
 }

@@ -39,7 +39,7 @@ pub(super) const POD_VOLUMES: Keep = Keep::Beyond(
     &["name", "projected", "configMap", "secret", "downwardAPI"],
     &keep! {
         name, persistentVolumeClaim { claimName }, ephemeral { volumeClaimTemplate: CLAIM },
-        hostPath {}, emptyDir { medium }, image { reference },
+        csi {}, hostPath {}, emptyDir { medium }, image { reference },
         awsElasticBlockStore, gcePersistentDisk, azureDisk, cinder, vsphereVolume, portworxVolume,
         iscsi { iqn, readOnly }, rbd { monitors, pool, image, readOnly },
     },
@@ -168,7 +168,7 @@ pub(super) fn claim(object: Value, context: &mut Context) -> Body {
     let (metadata, phase) = (object.get("metadata"), object.path("status.phase").str());
     let ClaimTemplate { request, class } = claim_template(object, context);
 
-    let claim = model!(Claim {
+    let mut claim = model!(Claim {
         uid: context.some_text(metadata.get("uid")),
         request,
         volume_name: context.some_text(object.path("spec.volumeName")),
@@ -178,8 +178,9 @@ pub(super) fn claim(object: Value, context: &mut Context) -> Body {
         selected_node: context.some_text(metadata.get("annotations").label(SELECTED_NODE)),
         owner_uid: context.controller_uid(metadata),
     });
-    let admitted = claim.uid.is_some() || !phase.is_empty();
-    Body::Claim(Box::new((claim, if admitted { Class::Given } else { class })))
+    claim.is_new = claim.uid.is_none() && phase.is_empty() && !claim.bind_completed;
+    let class = if claim.is_new { class } else { Class::Given };
+    Body::Claim(Box::new((claim, class)))
 }
 
 pub(super) fn volume(object: Value, context: &mut Context) -> Body {
@@ -248,6 +249,7 @@ pub(super) fn capacity(object: Value, context: &mut Context) -> Body {
 
 pub(super) fn driver(object: Value, _: &mut Context) -> Body {
     Body::CsiDriver {
+        attaches: object.path("spec.attachRequired").boolean() != Some(false),
         publishes_capacity: object.path("spec.storageCapacity").is_true(),
         must_be_present: object.path("spec.preventPodSchedulingIfMissing").is_true(),
     }

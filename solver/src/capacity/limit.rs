@@ -29,8 +29,10 @@ pub(super) fn find(next: &Explanation, before: &[Refusal]) -> Limit {
     let before = obstacles(before);
     let worst = obstacles(refusals).into_iter().min_by_key(|&(rule, resource, nodes, left)| {
         let earlier = before.iter().find(|it| (it.0, it.1) == (rule, resource)).map_or(0, |it| it.2);
-        let never_runs_out =
-            matches!(rule, Rule::Cordon | Rule::Taint | Rule::NodeAffinity | Rule::NodeHealth);
+        let never_runs_out = matches!(
+            rule,
+            Rule::Cordon | Rule::Taint | Rule::NodeAffinity | Rule::NodeHealth | Rule::Rejected
+        );
         (Reverse(nodes.saturating_sub(earlier)), never_runs_out, Reverse(nodes), left)
     });
     match worst {

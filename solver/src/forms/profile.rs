@@ -39,7 +39,8 @@ impl Wish {
 /// Labels that no selector mentions leave no trace here, so they do not split classes.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Profile {
-    pub(crate) priority: i32,
+    /// Orders pods as their priorities do, with those that come with a node first among equals.
+    pub(crate) priority: i64,
     /// The rule that keeps it off every node.
     pub(crate) veto: Option<Rule>,
     pub(crate) belongs_to_node: bool,
@@ -83,8 +84,11 @@ impl<'a> Forms<'a> {
         let (mut known, mut profiles) = (Interner::default(), Vec::new());
         let profile_of = (self.cluster.templates.iter().enumerate())
             .map(|(at, template)| {
-                let priority =
-                    if self.uses[at] == Use::Placed { template.spec.waiting_priority() } else { 0 };
+                let priority = if self.uses[at] == Use::Placed {
+                    2 * i64::from(template.spec.waiting_priority()) + i64::from(template.belongs_to_node())
+                } else {
+                    0
+                };
                 let belongs_to_node = template.belongs_to_node();
                 let forms: SmallVec<[Form; 6]> = self.said(TemplateId::new(at)).filter(is_kept).collect();
                 let id = known.intern((forms, priority, template.gang, belongs_to_node));

@@ -85,7 +85,7 @@ impl Goals {
         let mut waits = vec![false; problem.profiles.len()];
         problem.pending_classes().for_each(|class| waits[problem.classes[class].profile as usize] = true);
         let waiting = problem.profiles.iter().zip(waits).filter(|(_, waits)| *waits);
-        let mut priorities: Vec<Reverse<i32>> =
+        let mut priorities: Vec<Reverse<i64>> =
             waiting.map(|(profile, _)| Reverse(profile.priority)).collect();
         priorities.sort_unstable();
         priorities.dedup();

@@ -27,6 +27,7 @@ pub struct Cluster {
     pub daemons: Vec<ShapeId>,
     pub node_pools: Vec<NodePool>,
     pub sequels: Vec<Sequel>,
+    pub rejections: Vec<Rejection>,
     pub storage: Storage,
     pub devices: Devices,
     /// What reading the input had to say about it.
@@ -47,6 +48,15 @@ pub struct DisruptionBudget {
     pub desired_healthy: u32,
     /// `unhealthyPodEvictionPolicy: AlwaysAllow`.
     pub always_allows_unhealthy: bool,
+}
+
+/// A node whose kubelet has lately refused to start a workload's pods.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rejection {
+    pub node: Text,
+    pub namespace: Text,
+    pub workload: Workload,
 }
 
 /// One cause, said once however often it was met.

@@ -9,6 +9,7 @@ mod cards;
 mod cluster;
 mod devices;
 mod gang;
+mod handover;
 mod ids;
 mod labels;
 mod node;
@@ -21,12 +22,13 @@ mod text;
 
 pub use amounts::Amounts;
 pub use cards::{Card, CardRequest, CardShare, CardUse};
-pub use cluster::{Cluster, DisruptionBudget, Warning};
+pub use cluster::{Cluster, DisruptionBudget, Rejection, Warning};
 pub use devices::{
     Attribute, Device, DeviceAlternative, DeviceCapacity, DeviceClaim, DeviceClass, DeviceConstraint,
     DeviceId, DeviceRequest, DeviceRequirements, Devices, PodDeviceClaim, SharePolicy,
 };
 pub use gang::{Gang, Membership, Role, Topology};
+pub use handover::Handover;
 pub use ids::{NodeId, PodId, ShapeId, TemplateId};
 pub use labels::{Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, Selector};
 pub use node::{Disk, Effect, Health, Image, Node, NodePool, Taint};

@@ -19,6 +19,8 @@ pub struct Node {
     pub cards: Vec<Card>,
     /// The extended resources in `allocatable` that DRA devices provide.
     pub device_resources: Vec<Text>,
+    /// Its device plugin gives out even a whole card only as its own scheduler says, as HAMi's does.
+    pub hands_out_cards: bool,
     pub health: Health,
     /// Measured CPU and memory use of the whole node, on the scale of `allocatable`.
     pub usage: Option<Box<Amounts>>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Amounts, CardUse, Labels, Membership, NodeId, PodSpec, ShapeId, TemplateId, Text};
+use super::{Amounts, CardUse, Labels, Membership, NodeId, PodSpec, PodVolume, ShapeId, TemplateId, Text};
 
 /// A pod that is pending or holds a node. Finished pods are not part of a cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,7 +31,7 @@ impl Pod {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct PodDetails {
-    /// Measured CPU, memory and ephemeral storage use.
+    /// Measured CPU, memory and ephemeral storage use. For a pending pod, what is expected.
     pub usage: Option<Amounts>,
     /// Every card that a running pod holds on a node with cards.
     pub cards: Vec<CardUse>,
@@ -75,6 +75,14 @@ pub struct Template {
 }
 
 impl Template {
+    /// The claims that it names, each with its namespace.
+    pub(crate) fn claims(&self) -> impl Iterator<Item = (&Text, &Text)> {
+        self.spec.volumes.iter().filter_map(|volume| match volume {
+            PodVolume::Claim(name) => Some((&self.namespace, name)),
+            _ => None,
+        })
+    }
+
     /// DaemonSet and mirror pods come with the node, so they do not make it count as used.
     pub fn belongs_to_node(&self) -> bool {
         self.owner.as_ref().is_some_and(|owner| matches!(owner.kind, OwnerKind::DaemonSet | OwnerKind::Node))

@@ -23,6 +23,8 @@ pub enum SequelKind {
     Rollout { window: u32 },
     /// Each turn is a pod that an autoscaler may ask for, or never.
     OnDemand,
+    /// The one turn is the first pod of a rollout that may never be.
+    Surge,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -74,6 +74,10 @@ pub struct Claim {
     pub volume_name: Option<Text>,
     /// It carries `pv.kubernetes.io/bind-completed`.
     pub bind_completed: bool,
+    /// It is yet to be created, together with the pods of manifests.
+    pub is_new: bool,
+    /// Its volume attaches to one node at a time.
+    pub attaches_once: bool,
     pub lost: bool,
     pub terminating: bool,
     /// `volume.kubernetes.io/selected-node`.

@@ -1,6 +1,7 @@
 //! The rules, one to a module. Each turns what it knows of Kubernetes into [`Forms`].
 
 mod affinity;
+mod attachment;
 mod counts;
 pub(crate) mod destinations;
 pub(crate) mod devices;
@@ -11,6 +12,7 @@ mod node_affinity;
 mod node_limits;
 mod ports;
 mod reach;
+mod rejections;
 pub(crate) mod replicas;
 mod spread;
 pub(crate) mod stock;
@@ -20,14 +22,16 @@ pub(crate) mod volumes;
 use crate::forms::Forms;
 
 /// Those that read what node sets have left come last.
-pub(crate) const RULES: [fn(&mut Forms); 13] = [
+pub(crate) const RULES: [fn(&mut Forms); 15] = [
     holds::compile,
     taints::compile,
     node_affinity::compile,
     health::compile,
+    rejections::compile,
     ports::compile,
     node_limits::compile,
     volumes::compile,
+    attachment::compile,
     devices::compile,
     disk::compile,
     spread::compile,

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::attachment::Attachments;
 use super::cards::Cards;
 use super::devices::Devices;
 use super::disk::Disks;
@@ -10,7 +11,7 @@ use super::quotas::Quotas;
 use super::room::Room;
 use super::volumes::{Volumes, remove_one};
 use super::{Violation, harm};
-use crate::model::{Cluster, Effect, Health, HostPort, Node, NodeId, PodId, PodSpec, Taint};
+use crate::model::{Cluster, Effect, Health, HostPort, Node, NodeId, PodId, PodSpec, Rejection, Taint};
 use crate::rules::holds::LowLimits;
 use crate::{Guards, Plan, Rule};
 
@@ -21,6 +22,7 @@ pub(super) struct World<'a> {
     cards: Cards<'a>,
     pub(super) peers: Peers<'a>,
     volumes: Option<Volumes<'a>>,
+    attachments: Option<Attachments<'a>>,
     devices: Option<Devices<'a>>,
     disks: Option<Disks<'a>>,
     ports: FxHashMap<(NodeId, u16), Vec<&'a HostPort>>,
@@ -55,6 +57,7 @@ impl<'a> World<'a> {
             cards: Cards::new(cluster),
             peers: Peers::new(cluster, plan),
             volumes: Volumes::new(cluster),
+            attachments: guards.enabled.then(|| Attachments::new(cluster)).flatten(),
             devices: Devices::new(cluster),
             disks: Disks::new(cluster, guards),
             ports: FxHashMap::default(),
@@ -96,12 +99,18 @@ impl<'a> World<'a> {
     ) -> Result<(), Violation> {
         require(self.cluster.template_of(pod).spec.blocked.is_none(), Rule::Blocked)?;
         self.start_leaving(pod, from);
-        self.admit(pod, to, cards).inspect_err(|_| self.peers.count_presence(pod, from, 1))
+        self.admit(pod, to, cards).inspect_err(|_| self.count_presence(pod, from, 1))
     }
 
     /// From now on the pod attracts no other, and does not count for spread.
     pub(super) fn start_leaving(&mut self, pod: PodId, node: NodeId) {
-        self.peers.count_presence(pod, node, -1);
+        self.count_presence(pod, node, -1);
+    }
+
+    #[inline]
+    fn count_presence(&mut self, pod: PodId, node: NodeId, sign: i8) {
+        self.peers.count_presence(pod, node, sign.into());
+        self.attachments.iter_mut().for_each(|it| it.count(self.cluster.template_of(pod), node, sign > 0));
     }
 
     /// The pod's wave is over, and all that it held is free.
@@ -129,6 +138,14 @@ impl<'a> World<'a> {
         self.peers.check(shape.template, at)?;
         require(self.devices.iter().all(|devices| devices.serve(pod, at)), Rule::Devices)?;
         require(!self.guards.enabled || node.health == Health::Ready, Rule::NodeHealth)?;
+        let template = &self.cluster[shape.template];
+        let rejects = |it: &Rejection| {
+            it.node == node.name
+                && it.namespace == template.namespace
+                && Some(&it.workload) == template.workload.as_ref()
+        };
+        require(!self.guards.enabled || !self.cluster.rejections.iter().any(rejects), Rule::Rejected)?;
+        require(self.attachments.iter().all(|it| it.allow(template, at)), Rule::MultiAttach)?;
         self.room.check_guards(pod, at)?;
         let bytes = self.disks.as_ref().map_or(Ok([0; 2]), |disks| disks.check(pod, at))?;
         let too_low =
@@ -156,7 +173,7 @@ impl<'a> World<'a> {
     #[inline]
     fn add(&mut self, pod: PodId, node: NodeId) {
         self.room.count(pod, node, 1);
-        self.peers.count_presence(pod, node, 1);
+        self.count_presence(pod, node, 1);
         self.peers.count_exclusion(pod, node, 1);
         self.volumes.iter_mut().for_each(|volumes| volumes.mount(pod, node));
         for port in &self.cluster.template_of(pod).spec.host_ports {

@@ -11,6 +11,16 @@ use crate::kube::context::{Cache, PodPart};
 use crate::kube::groups::{self, GroupHints};
 
 const READY: &str = "Ready";
+/// The causes that requests and labels do not show, so that a scheduler sends the next pod there too.
+const REJECTIONS: [&str; 7] = [
+    "TopologyAffinityError",
+    "SMTAlignmentError",
+    "UnexpectedAdmissionError",
+    "SysctlForbidden",
+    "AppArmor",
+    "PodOSNotSupported",
+    "PodFeatureUnsupported",
+];
 const MIRROR: &str = "kubernetes.io/config.mirror";
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const DO_NOT_EVICT: &str = "karpenter.sh/do-not-evict";
@@ -36,13 +46,17 @@ pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(&[
     &[crate::kube::workloads::kserve::DEPLOYMENT_MODE],
     groups::ANNOTATIONS,
     cards::ANNOTATIONS,
+    crate::kube::mesh::ANNOTATIONS,
 ]);
 
 pub(crate) struct Meta {
     pub(crate) namespace: Text,
     pub(crate) labels: Labels,
     pub(crate) owner: Option<Controller>,
+    pub(crate) has_phase: bool,
     pub(crate) unready: bool,
+    /// Its node's kubelet would not start it.
+    pub(crate) rejected: bool,
     pub(crate) nominated: Option<Text>,
     pub(crate) mirror: bool,
     /// The annotation, and the seconds after the pod's start for which it holds.
@@ -59,7 +73,7 @@ pub(crate) struct Meta {
 impl PodPart for Meta {
     const KEEP: Keep = keep! {
         metadata { namespace, labels, annotations: ANNOTATIONS, ownerReferences: OWNERS },
-        status { phase, nominatedNodeName, conditions: Keep::OfType(READY, &keep! { type, status }) },
+        status { phase, reason, nominatedNodeName, conditions: Keep::OfType(READY, &keep! { type, status }) },
     };
 
     fn parse(pod: Value, context: &mut Context) -> Self {
@@ -69,6 +83,8 @@ impl PodPart for Meta {
             namespace: context.namespace.clone(),
             labels: context.labels(metadata.get("labels")),
             owner: controller(metadata, context),
+            has_phase: pod.path("status.phase").is_set(),
+            rejected: REJECTIONS.contains(&&*pod.path("status.reason").str()),
             unready: is_unready(pod.get("status")),
             nominated: context.some_text(pod.path("status.nominatedNodeName")),
             mirror: annotations.label(MIRROR).is_set(),

@@ -3,6 +3,7 @@
 mod meta;
 mod owner;
 mod rules;
+pub(crate) mod security;
 mod size;
 
 pub(super) use meta::ANNOTATIONS;
@@ -12,11 +13,13 @@ pub(super) use owner::{OWNERS, controller};
 pub(crate) use rules::{ClaimSource, LabelKeys, Rules, Volume};
 pub(crate) use size::{Quantities, Resources, Size};
 
+use security::SECURITY;
+
 use super::{Context, PodEntry, Stage, features, storage};
 use crate::json::{Keep, Value, keep};
 
 pub(super) const CONTAINER: Keep = keep! {
-    name, image, resources, restartPolicy, ports: rules::PORTS,
+    name, image, resources, restartPolicy, ports: rules::PORTS, securityContext: SECURITY,
     restartPolicyRules: features::RESTART_RULES, volumeMounts: features::MOUNTS,
 };
 
@@ -26,6 +29,7 @@ pub(super) const SPEC: Keep = keep! {
     nodeSelector, affinity, tolerations, topologySpreadConstraints, hostNetwork, hostUsers, volumes: storage::POD_VOLUMES,
     priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds, schedulerName,
     schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
+    hostPID, hostIPC, securityContext: SECURITY,
 };
 pub(super) const TEMPLATE: Keep = keep! { metadata { labels, annotations: ANNOTATIONS }, spec: SPEC };
 

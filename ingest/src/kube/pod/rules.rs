@@ -2,6 +2,7 @@
 
 use stowage_solver::model::{AffinityTerm, HostPort, Image, PodSpec, PodVolume, Spread, Text};
 
+use super::security::SECURITY;
 use crate::error::quoted;
 use crate::json::{Keep, Value, keep};
 use crate::kube::context::{Cache, PodPart};
@@ -22,6 +23,9 @@ pub(crate) struct Rules {
     pub(crate) priority_class: Option<Text>,
     pub(crate) runtime_class: Option<Text>,
     pub(crate) has_deadline: bool,
+    pub(crate) on_host_network: bool,
+    /// The node that a Pod manifest names. The reader adds it, since the pods of a node must not differ by it.
+    pub(crate) node: Option<Text>,
     /// It names no other scheduler, and does not wait for stowage's plan.
     pub(crate) for_default_scheduler: bool,
     pub(crate) affinity: Vec<Affinity>,
@@ -63,12 +67,13 @@ pub(crate) enum ClaimSource {
 impl PodPart for Rules {
     const KEEP: Keep = keep! {
         spec {
-            containers { image, ports: PORTS, restartPolicyRules: RESTART_RULES, volumeMounts: MOUNTS },
-            initContainers { image, ports: PORTS, restartPolicyRules: RESTART_RULES, volumeMounts: MOUNTS, restartPolicy },
+            containers { image, securityContext: SECURITY, ports: PORTS, restartPolicyRules: RESTART_RULES, volumeMounts: MOUNTS },
+            initContainers { image, securityContext: SECURITY, ports: PORTS, restartPolicyRules: RESTART_RULES, volumeMounts: MOUNTS, restartPolicy },
             volumes: storage::POD_VOLUMES, tolerations { key, operator, value, effect },
             nodeSelector, affinity, topologySpreadConstraints, hostNetwork, hostUsers,
             priority, priorityClassName, preemptionPolicy, runtimeClassName, activeDeadlineSeconds,
             schedulerName, schedulingGates, resourceClaims, schedulingGroup, workloadRef, os, restartPolicy,
+            hostPID, hostIPC, securityContext: SECURITY,
         },
         status { resourceClaimStatuses },
     };
@@ -93,6 +98,8 @@ impl PodPart for Rules {
             has_deadline: spec.get("activeDeadlineSeconds").is_set(),
             for_default_scheduler: matches!(&*spec.get("schedulerName").str(), "" | "default-scheduler")
                 && spec.get("schedulingGates").items().next().is_none(),
+            on_host_network: spec.get("hostNetwork").is_true(),
+            node: context.some_text(spec.get("nodeName")),
             affinity: Vec::new(),
             spread: spec.get("topologySpreadConstraints").items().map(|item| spread(item, context)).collect(),
             volumes: storage::pod_volumes(spec.get("volumes"), context),

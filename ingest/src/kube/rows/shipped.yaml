@@ -95,6 +95,10 @@
             hostNetwork: $spec.hostNetwork
             volumes: $spec.volumes
       claims: &monitor-claims [$spec.storage.volumeClaimTemplate, $spec.storage.ephemeral.volumeClaimTemplate]
+  unknown:
+    - &unsized
+      unless: $spec.resources.requests.cpu | $spec.resources.limits.cpu
+      say: it states no CPU, and the size of its sidecars is up to its operator
 
 - kind: PrometheusAgent
   group: monitoring.coreos.com
@@ -109,6 +113,7 @@
       claims: *monitor-claims
   unknown:
     - {when: $spec.mode = DaemonSet, say: it runs on every node but only one pod is planned}
+    - *unsized
 
 - kind: Alertmanager
   group: monitoring.coreos.com
@@ -121,6 +126,7 @@
         - spec: {containers: [{name: alertmanager, image: $spec.image, resources: $spec.resources}]}
         - *monitor
       claims: *monitor-claims
+  unknown: [*unsized]
 
 - kind: ThanosRuler
   group: monitoring.coreos.com
@@ -133,6 +139,7 @@
         - spec: {containers: [{name: thanos-ruler, image: $spec.image, resources: $spec.resources}]}
         - *monitor
       claims: *monitor-claims
+  unknown: [*unsized]
 
 - kind: Kafka
   group: kafka.strimzi.io

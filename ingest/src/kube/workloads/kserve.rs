@@ -83,6 +83,10 @@ pub(in crate::kube) fn expand(object: Value, related: &Related, context: &mut Co
         doubts.extend(
             component.get("workerSpec").is_set().then_some("the workers of its `workerSpec` are not planned"),
         );
+        if !spec["containers"].is_array() {
+            doubts.push("a component has no container, and none that is known for its type");
+            continue;
+        }
         let mut labels = object.path("metadata.labels").to_json();
         [component.get("labels").to_json(), json!({ "component": role })]
             .into_iter()

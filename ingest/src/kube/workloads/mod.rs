@@ -19,7 +19,7 @@ use std::ops::Range;
 
 pub(crate) use related::Related;
 use stowage_solver::model::{Amounts, Text};
-pub(crate) use strategy::Strategy;
+pub(crate) use strategy::{Share, Strategy};
 
 use super::groups::Domain;
 use super::pod::{self, ANNOTATIONS, Controller, OWNERS};
@@ -102,6 +102,8 @@ pub(crate) struct PodSet {
     pub(crate) on_demand: bool,
     /// A helper, whose requests do not tell whether the workload has been sized.
     pub(crate) minor: bool,
+    /// Its template is our own account of what the controller makes.
+    pub(crate) is_inferred: bool,
 }
 
 impl PodSet {
@@ -123,6 +125,7 @@ impl PodSet {
             stages: 0..u32::MAX,
             on_demand: false,
             minor: false,
+            is_inferred: false,
         }
     }
 
@@ -134,8 +137,9 @@ impl PodSet {
         source: Value,
         context: &mut Context,
     ) -> Option<Self> {
-        source.with_json(template.to_string().as_bytes(), |template| {
-            Self::new(Some(role), template, pods, context)
+        source.with_json(template.to_string().as_bytes(), |template| Self {
+            is_inferred: true,
+            ..Self::new(Some(role), template, pods, context)
         })
     }
 

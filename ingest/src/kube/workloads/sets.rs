@@ -102,6 +102,7 @@ pub(in crate::kube) fn volcano_job(object: Value, context: &mut Context) -> Body
             pod.as_object_mut().map(|pod| pod.entry("priorityClassName").or_insert(class.to_json()));
         }
         Some(PodSet {
+            is_inferred: false,
             min_members: count(task.get("minAvailable"), pods),
             domain: network_topology(partitions).map(|domain| Domain { slice_size, ..domain }),
             ..PodSet::generated(&role, &template, pods, task.get("template"), context)?

@@ -255,7 +255,8 @@ impl<'a> Resolver<'a> {
             let claims: &FxHashMap<(&str, &str), u32> = &self.claims;
             let is_usable = claims.get(&(&*template.namespace, &**name)).copied().is_some_and(|at| {
                 let claim = &self.cluster.storage.claims[at as usize];
-                self.add_claim(at, claim, volume_of[at as usize], is_ephemeral)
+                (self.add_claim(at, claim, volume_of[at as usize], is_ephemeral)
+                    || (pod.uid.is_none() && self.binds_when_created(claim, volume_of[at as usize])))
                     && !(claim.lost || claim.terminating)
                     && (!is_ephemeral || (claim.owner_uid.is_some() && claim.owner_uid == pod.uid))
             });
@@ -293,6 +294,18 @@ impl<'a> Resolver<'a> {
         }
         self.catalog.mounts.push(Mount::Bound(volume, !is_ephemeral));
         claim.bind_completed
+    }
+
+    /// Whether a claim that comes with its pod has a volume by the time that the pod needs a node.
+    fn binds_when_created(&self, claim: &Claim, volume: Option<u32>) -> bool {
+        claim.is_new
+            && match volume {
+                Some(at) => self.cluster.storage.volumes[at as usize].available,
+                None => {
+                    claim.volume_name.is_none()
+                        && self.catalog.provisioning.provisions_everywhere(&claim.request.class)
+                }
+            }
     }
 
     fn add_new_claim(&mut self, request: &ClaimRequest, position: u32) {

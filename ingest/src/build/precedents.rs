@@ -1,0 +1,84 @@
+//! What the pods of a workload show of those that it has yet to place.
+
+use rustc_hash::FxHashMap;
+use stowage_solver::model::{Amounts, Cluster, Pod, Rejection, Text, Workload};
+
+use super::Owners;
+use crate::kube::{PodEntry, Stage, model};
+
+/// A rejection counts until the input holds a pod that is this much newer.
+const REJECTION_SECONDS: u32 = 60 * 60;
+
+/// Namespace, workload, requests and images.
+type Likeness<'a> = (&'a Text, &'a Workload, &'a Amounts, &'a [Text]);
+
+fn likeness<'a>(cluster: &'a Cluster, pod: &Pod) -> Option<Likeness<'a>> {
+    let shape = &cluster[pod.shape];
+    let template = &cluster[shape.template];
+    let workload = template.workload.as_ref().filter(|_| !template.belongs_to_node())?;
+    Some((&template.namespace, workload, &shape.requests, &template.spec.images))
+}
+
+/// Expects a pending pod to use the median memory of its running twins. CPU is left out, since a pod that gets
+/// less of it only slows down.
+pub(super) fn expect_usage(cluster: &mut Cluster) {
+    let mut measured: FxHashMap<Likeness, Vec<u64>> = FxHashMap::default();
+    for pod in &cluster.pods {
+        let Some(usage) = pod.details.as_ref().and_then(|details| details.usage.as_ref()) else { continue };
+        likeness(cluster, pod)
+            .into_iter()
+            .for_each(|key| measured.entry(key).or_default().push(usage.get(Amounts::MEMORY)));
+    }
+    measured.values_mut().for_each(|bytes| bytes.sort_unstable());
+    let expected = |pod: &Pod| {
+        let key = likeness(cluster, pod).filter(|_| pod.node.is_none())?;
+        measured
+            .get(&key)
+            .map(|bytes| bytes[bytes.len() / 2])
+            .filter(|&bytes| bytes > key.2.get(Amounts::MEMORY))
+    };
+    let expected: Vec<_> = cluster.pods.iter().map(expected).collect();
+    for (pod, bytes) in cluster.pods.iter_mut().zip(expected).filter_map(|(pod, bytes)| Some((pod, bytes?))) {
+        pod.details.get_or_insert_default().usage = Some([(Amounts::MEMORY, bytes)].into_iter().collect());
+    }
+}
+
+/// Notes the nodes whose kubelet has lately rejected a workload's pods, and has started none of them since.
+pub(super) fn add_rejections(pods: &[&PodEntry], owners: &Owners, cluster: &mut Cluster) {
+    let is_rejected = |pod: &&&PodEntry| pod.stage == Stage::Finished && pod.parts.meta.rejected;
+    // By node, namespace and workload, the latest.
+    let mut rejected = indexmap::IndexMap::<_, &PodEntry>::new();
+    for &pod in pods.iter().filter(is_rejected) {
+        let Some((node, workload)) = pod.node.clone().zip(owners.workload_of(&pod.parts.meta)) else {
+            continue;
+        };
+        let latest = rejected.entry((node, pod.namespace().clone(), workload)).or_insert(pod);
+        *latest = std::cmp::max_by_key(*latest, pod, |pod| pod.started);
+    }
+    if rejected.is_empty() {
+        return;
+    }
+    let newest = pods.iter().filter_map(|pod| pod.started).max().unwrap_or(0);
+    rejected.retain(|_, pod| pod.started.is_none_or(|time| newest - time <= REJECTION_SECONDS));
+    let mut waiting: FxHashMap<_, Vec<&Amounts>> = FxHashMap::default();
+    for pod in &cluster.pods {
+        let Some((namespace, workload, requests, _)) = likeness(cluster, pod) else { continue };
+        let Some(node) = pod.node else {
+            let sizes = waiting.entry((namespace, workload)).or_default();
+            sizes.extend((sizes.last() != Some(&requests)).then_some(requests));
+            continue;
+        };
+        let key = (cluster[node].name.clone(), namespace.clone(), workload.clone());
+        if !pod.unready && rejected.get(&key).is_some_and(|last| pod.started > last.started) {
+            rejected.shift_remove(&key);
+        }
+    }
+    // A workload that has been resized may well pass.
+    rejected.retain(|(_, namespace, workload), pod| {
+        waiting.get(&(namespace, workload)).is_none_or(|sizes| sizes.contains(&&pod.parts.size.requests))
+    });
+    cluster.rejections = rejected
+        .into_keys()
+        .map(|(node, namespace, workload)| model!(Rejection { node, namespace, workload }))
+        .collect();
+}
