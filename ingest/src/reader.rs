@@ -67,6 +67,15 @@ impl Reader {
         self.keep(batch, name)
     }
 
+    /// The same, for workloads that only explain the pods and manifests of other inputs, and add no pods.
+    #[doc(hidden)]
+    pub fn read_background(&mut self, name: &str, input: impl Read) -> Result<(), Error> {
+        let mut batch = source::read(name, input, &mut self.context, &progress(&self.options, &self.bytes))?;
+        batch.notes.clear();
+        batch.objects.iter_mut().for_each(|object| object.secondhand = true);
+        self.keep(batch, name)
+    }
+
     /// Takes the pods and workloads that are read from now on as yet to be created, even if
     /// others of the same names exist.
     pub fn begin_new(&mut self) {

@@ -87,7 +87,9 @@ impl Connection {
             }
             Ok(())
         };
-        Ok(survey(self, usage, || Reader::new(options.clone()), take)?.0)
+        let (mut reader, _) = survey(self, usage, || Reader::new(options.clone()), take)?;
+        crate::workloads::read(self, options.kinds, &mut reader);
+        Ok(reader)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::Error;
-use crate::api::Api;
+use crate::api::{Api, Failure};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Kind {
@@ -46,7 +46,7 @@ const fn kind(
 }
 
 /// In reading order. What offers room comes before what takes it, so that a node or device that
-/// appears meanwhile is missed rather than seen empty. Workloads are not read: their pods are.
+/// appears meanwhile is missed rather than seen empty. Workloads have a table of their own.
 #[rustfmt::skip]
 static KINDS: &[Kind] = &[
     kind("Node", "nodes", "", V1, Need::Essential),
@@ -115,14 +115,23 @@ struct Groups {
 }
 
 #[derive(Deserialize)]
-struct Group {
-    name: String,
-    versions: Vec<Version>,
+pub(crate) struct Group {
+    pub(crate) name: String,
+    /// The server's favourite comes first.
+    pub(crate) versions: Vec<Version>,
 }
 
 #[derive(Deserialize)]
-struct Version {
-    version: String,
+pub(crate) struct Version {
+    pub(crate) version: String,
+}
+
+pub(crate) async fn served(api: &Api) -> Result<Vec<Group>, Failure> {
+    Ok(api.get_json::<Groups>("/apis").await?.groups)
+}
+
+pub(crate) fn is_always_read(group: &str, name: &str) -> bool {
+    KINDS.iter().any(|kind| (kind.group, kind.name) == (group, name))
 }
 
 /// The kinds that the server has. Asking first matters: a kind that does not exist is answered
@@ -130,8 +139,8 @@ struct Version {
 pub(crate) async fn discover(api: &Api, server: &str) -> Result<Vec<Collection>, Error> {
     // The first contact, so a wrong address should be said soon.
     let api = api.hurried(Duration::from_secs(2), Duration::from_secs(30));
-    let served = match api.get_json::<Groups>("/apis").await {
-        Ok(served) => Some(served.groups),
+    let served = match served(&api).await {
+        Ok(served) => Some(served),
         Err(failure) if failure.code.is_none() || failure.is(401) => {
             return Err(failure.during(format!("reach {server}")));
         }
@@ -154,4 +163,24 @@ pub(crate) async fn discover(api: &Api, server: &str) -> Result<Vec<Collection>,
 pub(crate) fn essential() -> Vec<Collection> {
     let kinds = KINDS.iter().filter(|kind| kind.need == Need::Essential);
     kinds.map(|kind| Collection { kind, api_version: "v1".into() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reader_role_may_list_every_kind_that_is_read() {
+        let role = include_str!("../../deploy/common/reader.yaml");
+        let listed = |text: &str, name: &str| {
+            text.split(['[', ',', ']']).any(|it| it.trim().trim_matches('"') == name)
+        };
+        let workloads = crate::workloads::wanted(stowage_ingest::Kinds::default());
+        let of_workloads = workloads.iter().map(|kind| (kind.group, &*kind.plural));
+        for (group, plural) in KINDS.iter().map(|kind| (kind.group, kind.plural)).chain(of_workloads) {
+            let mut rules = role.split("- apiGroups: [").filter_map(|rule| rule.split_once(']'));
+            let is_granted = rules.any(|(groups, rest)| listed(groups, group) && listed(rest, plural));
+            assert!(is_granted, "deploy/common/reader.yaml lacks {plural}.{group}");
+        }
+    }
 }

@@ -25,6 +25,7 @@ mod survey;
 mod usage;
 mod view;
 mod watch;
+mod workloads;
 
 pub use apply::{Action, Application, ApplyOptions, Report, State, Step};
 pub use connection::{Access, Connection};

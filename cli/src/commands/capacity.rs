@@ -54,7 +54,9 @@ pub(crate) fn run(args: Args) -> Answer {
     let (cluster, set) = &*ManuallyDrop::new(reader.finish_with_new()?);
     require_nodes(cluster)?;
     console::warnings(&cluster.warnings);
-    if set.is_empty() {
+    if set.is_empty() && cluster.warnings.iter().any(stowage_ingest::is_doubt) {
+        bail!("cannot tell how many fit, since the manifest's pods are not known");
+    } else if set.is_empty() {
         bail!("{}: there is no pod in it to count", some_of(args.of.iter().map(|path| path.display()), 3));
     }
 

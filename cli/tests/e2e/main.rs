@@ -12,3 +12,4 @@ mod rebalance;
 mod report;
 mod research;
 mod slips;
+mod submit;

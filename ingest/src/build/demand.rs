@@ -40,7 +40,7 @@ pub(super) fn all<'a>(
     let demand = |&(object, workload): &(&'a Object, &'a Workload)| {
         let in_dump = object.listed && workload.exists && !object.new;
         let is_over = !object.new && (workload.finished || (workload.recurring && in_dump));
-        if is_over || owners.is_made_by_another(object, workload) {
+        if is_over || object.secondhand || owners.is_made_by_another(object, workload) {
             return None;
         }
         let seen = owners.seen(object);

@@ -134,7 +134,8 @@ pub(crate) struct Object {
     pub(crate) body: Body,
     /// It was an item of a list, and so most likely came with a dump.
     pub(crate) listed: bool,
-    /// It was pieced together from another system's view, and gives way to the real object.
+    /// It was pieced together from another system's view, or is only background. It gives way to the real
+    /// object, and adds no pods.
     pub(crate) secondhand: bool,
     pub(crate) new: bool,
 }

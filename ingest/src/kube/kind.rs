@@ -8,7 +8,7 @@ use crate::json::{Keep, Value};
 pub(crate) struct Kind {
     pub(crate) group: &'static str,
     pub(crate) name: &'static str,
-    pub(crate) namespaced: bool,
+    pub(super) namespaced: bool,
     pub(crate) keep: Keep,
     reading: Reading,
     /// It runs pods.

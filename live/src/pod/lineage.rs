@@ -1,5 +1,10 @@
 //! Which workload a live pod is of, as its owner and labels tell.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use stowage_ingest::{Kinds, WorkloadKind};
+
 use super::{Metadata, Owner};
 
 /// Where in which workload a pod comes from.
@@ -12,32 +17,31 @@ pub(crate) struct Lineage {
     pub(crate) index: Option<u32>,
 }
 
-const WORKLOAD_LABELS: &[&str] = &[
-    "jobset.sigs.k8s.io/jobset-name",
-    "leaderworkerset.sigs.k8s.io/name",
-    "training.kubeflow.org/job-name",
-    "ray.io/cluster",
-    "ray.io/originated-from-cr-name",
-    "sparkoperator.k8s.io/app-name",
-    "volcano.sh/job-name",
-    "scaledjob.keda.sh/name",
-    "deploymentconfig",
-];
-const ROLE_LABELS: &[&str] = &[
-    "jobset.sigs.k8s.io/replicatedjob-name",
-    "training.kubeflow.org/replica-type",
-    "training.kubeflow.org/job-role",
-    "ray.io/group",
-    "ray.io/node-type",
-    "spark-role",
-    "volcano.sh/task-spec",
-];
+static WORKLOAD_LABELS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    // An operator's label without a domain, such as `app`, is on other pods too.
+    let labels = |kind: WorkloadKind| {
+        kind.name_labels.iter().filter(move |label| !kind.by_operator || label.contains('/'))
+    };
+    distinct(
+        Kinds::default().workloads().into_iter().flat_map(labels).copied(),
+        &["ray.io/originated-from-cr-name"],
+    )
+});
+static ROLE_LABELS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let labels = Kinds::default().workloads().into_iter().filter_map(|kind| kind.role_label);
+    distinct(labels, &["ray.io/node-type", "spark-role", "volcano.sh/task-spec"])
+});
 const INDEX_KEYS: &[&str] = &[
     "batch.kubernetes.io/job-completion-index",
     "apps.kubernetes.io/pod-index",
     "training.kubeflow.org/replica-index",
     "volcano.sh/task-index",
 ];
+
+fn distinct(labels: impl Iterator<Item = &'static str>, more: &[&'static str]) -> Vec<&'static str> {
+    let mut seen = BTreeSet::new();
+    labels.chain(more.iter().copied()).filter(|label| seen.insert(*label)).collect()
+}
 
 pub(super) fn lineage(metadata: &Metadata, owner: Option<&Owner>) -> Lineage {
     let value =
