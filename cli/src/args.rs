@@ -1,10 +1,10 @@
 //! The list of commands. Each command's flags and help stand in its own module.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::{commands, live};
+use crate::{commands, config, live};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -19,9 +19,13 @@ Set NO_COLOR to turn colour off.";
 /// A batch placement solver for Kubernetes
 #[derive(Debug, Parser)]
 #[command(name = "stowage", version, after_help = AFTER_HELP, max_term_width = 110)]
+#[command(args_override_self = true)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
+    /// Take settings from a YAML file, whose keys are the names of flags; a flag overrides the file
+    #[arg(long, global = true, value_name = "FILE", help_heading = "General")]
+    config: Option<PathBuf>,
     /// Threads to use; the plan does not depend on it [default: all cores]
     #[arg(long, global = true, value_name = "N", help_heading = "General")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -33,13 +37,14 @@ pub(crate) struct Cli {
 
 impl Cli {
     /// Parses the command line. kubectl runs its plugin as `kubectl-stowage`, which nobody types.
-    pub(crate) fn from_arguments() -> Self {
+    pub(crate) fn from_arguments() -> anyhow::Result<Self> {
         let program = std::env::args_os().next().unwrap_or_default();
         let mut command = Self::command();
         if Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-stowage") {
             command = command.bin_name("kubectl stowage");
         }
-        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+        let arguments = config::expand(&command, std::env::args_os().collect())?;
+        Ok(Self::from_arg_matches(&command.get_matches_from(arguments)).unwrap_or_else(|error| error.exit()))
     }
 }
 

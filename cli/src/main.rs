@@ -4,6 +4,7 @@ mod args;
 mod bench;
 mod benchmark_files;
 mod commands;
+mod config;
 mod console;
 mod exit;
 mod external;
@@ -31,7 +32,7 @@ use args::{Cli, Command};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    exit::code(run(Cli::from_arguments()))
+    exit::code(Cli::from_arguments().and_then(run))
 }
 
 fn run(cli: Cli) -> exit::Answer {

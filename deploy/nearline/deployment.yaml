@@ -16,6 +16,7 @@ spec:
         app.kubernetes.io/component: run
     spec:
       serviceAccountName: stowage-run
+      priorityClassName: stowage-run
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -5,4 +5,5 @@ namespace: stowage
 resources:
   - ../common
   - rbac.yaml
+  - priority.yaml
   - deployment.yaml

@@ -23,13 +23,20 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, patch]
-  # To tell pods why they wait.
+  # To nominate nodes, and to tell pods why they wait.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To preempt, and to keep other schedulers out of the room that this makes.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -44,14 +51,10 @@ kind: Role
 metadata:
   name: stowage-lease
 rules:
-  # Creation cannot be limited to a name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [stowage]
-    verbs: [get, update]
+    verbs: [get, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Method, Request, Response, header};
+use k8s_openapi::jiff::Timestamp;
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -16,6 +17,10 @@ use crate::Error;
 const PATIENCE: Duration = Duration::from_secs(45);
 /// A little more than the API server's own limit on a request.
 const TIMEOUT: Duration = Duration::from_secs(70);
+/// The query that makes a write a rehearsal.
+pub(crate) const DRY_RUN: &str = "?dryRun=All";
+/// How often a write is rebuilt for an object that keeps changing.
+pub(crate) const CONFLICT_TRIES: usize = 8;
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -46,7 +51,12 @@ impl Failure {
 
     /// Whether the same request may succeed later.
     pub(crate) fn is_transient(&self) -> bool {
-        !self.by_budget && self.code.is_none_or(|code| code == 429 || code >= 500)
+        !self.by_budget && !self.is_denial() && self.code.is_none_or(|code| code == 429 || code >= 500)
+    }
+
+    /// An admission webhook or policy said no, which it may do under any status code.
+    pub(crate) fn is_denial(&self) -> bool {
+        ["denied the request", "denied request"].iter().any(|words| self.message.contains(words))
     }
 
     pub(crate) fn during(self, action: impl Into<String>) -> Error {
@@ -92,6 +102,16 @@ pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
 pub(crate) fn escaped(text: &str) -> impl fmt::Display {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(text, RESERVED)
+}
+
+/// Unix seconds.
+pub(crate) fn now() -> i64 {
+    Timestamp::now().as_second()
+}
+
+/// The present as the API writes it.
+pub(crate) fn timestamp() -> String {
+    format!("{:.0}", Timestamp::now())
 }
 
 /// Waits that double, with jitter so that concurrent requests do not return together.
@@ -228,6 +248,8 @@ mod tests {
         assert!(failure(500, json!({"message": "This pod has more than one PodDisruptionBudget"})).by_budget);
         assert!(failure(429, json!({"message": "Too many requests"})).is_transient());
         assert!(failure(503, json!("no upstream")).is_transient());
+        let denial = json!({"message": "admission webhook \"vm.example.com\" denied the request: migrating"});
+        assert!(!failure(429, denial).is_transient());
         assert!(!failure(403, json!({"message": "forbidden"})).is_transient());
     }
 

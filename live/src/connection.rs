@@ -2,12 +2,14 @@
 
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use stowage_ingest::{ReadOptions, Reader};
 use tokio::runtime::Runtime;
 
 use crate::api::{Api, describe};
+use crate::apply::Turn;
 use crate::kinds::{self, Collection};
 use crate::survey::{Piece, survey};
 use crate::{Error, Usage, pod};
@@ -25,7 +27,17 @@ pub struct Connection {
     pub(crate) collections: Vec<Collection>,
     server: String,
     namespace: String,
+    /// The movers' Lease, held from when it is first needed until the connection is dropped.
+    pub(crate) turn: OnceLock<Turn>,
     pub(crate) runtime: Runtime,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if let Some(turn) = self.turn.take() {
+            self.runtime.block_on(turn.end());
+        }
+    }
 }
 
 impl Connection {
@@ -43,7 +55,7 @@ impl Connection {
         let client = runtime.block_on(async { kube::Client::try_from(config) }).map_err(unusable)?;
         let api = Api::new(client);
         let collections = runtime.block_on(kinds::discover(&api, &server))?;
-        Ok(Self { api, collections, server, namespace, runtime })
+        Ok(Self { api, collections, server, namespace, turn: OnceLock::new(), runtime })
     }
 
     /// The API server's address.

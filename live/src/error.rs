@@ -13,6 +13,8 @@ pub enum Error {
     Expired(String),
     #[error("cannot {action}: {cause}")]
     System { action: String, cause: io::Error },
+    #[error("{holder} is moving pods, and holds the Lease {lease}; try again when it has finished")]
+    Busy { holder: String, lease: String },
     #[error(transparent)]
     Ingest(#[from] stowage_ingest::Error),
     #[error(transparent)]

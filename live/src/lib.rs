@@ -12,7 +12,10 @@ mod api;
 mod apply;
 mod connection;
 mod error;
+mod event;
+mod evict;
 mod kinds;
+mod lease;
 mod list;
 mod nearline;
 mod node;
@@ -22,14 +25,16 @@ mod reason;
 mod route;
 mod store;
 mod survey;
+mod taints;
 mod usage;
 mod view;
 mod watch;
 mod workloads;
 
-pub use apply::{Action, Application, ApplyOptions, Report, State, Step};
+pub use apply::{Action, Application, ApplyOptions, Record, Report, State, Step};
 pub use connection::{Access, Connection};
 pub use error::Error;
+pub use lease::LeaseName;
 pub use nearline::RunOptions;
 pub use reason::{Reason, Voice};
 use stowage_ingest::keys::{GATE, STEERED_TO};
@@ -37,7 +42,7 @@ pub use usage::Usage;
 
 /// Pods with this `schedulerName` wait for stowage alone.
 const SCHEDULER: &str = "stowage";
-/// Keeps replacements off the nodes that pods are being moved from.
+/// The key of the taints that stand only while pods are being moved.
 const TAINT: &str = "stowage/moving";
 /// The pod annotation that names the plan's entry for it, if that came from a manifest.
 const PLANNED_AS: &str = "stowage/planned-as";

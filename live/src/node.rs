@@ -9,9 +9,12 @@ use stowage_solver::model::Text;
 use crate::list::read;
 use crate::{Error, TAINT};
 
+#[derive(Clone)]
 pub(crate) struct LiveNode {
     pub(crate) name: Text,
-    /// It carries our taint.
+    pub(crate) resource_version: String,
+    pub(crate) taints: Vec<Value>,
+    /// It carries a taint that stands only while pods are being moved.
     pub(crate) tainted: bool,
     /// HAMi hands out its GPUs.
     pub(crate) hami: bool,
@@ -25,9 +28,10 @@ struct NodeWire {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 struct NodeMetadata {
     name: Text,
+    resource_version: String,
     annotations: FxHashMap<String, serde::de::IgnoredAny>,
 }
 
@@ -44,6 +48,8 @@ impl LiveNode {
             name: metadata.name,
             tainted: spec.taints.iter().any(|taint| taint["key"] == TAINT),
             hami: metadata.annotations.contains_key(stowage_ingest::keys::HAMI_REGISTER),
+            resource_version: metadata.resource_version,
+            taints: spec.taints,
         })
     }
 }

@@ -1,31 +1,47 @@
-//! Whether a pod can be bound directly, or must go through its own scheduler.
+//! Whether a pod can be bound directly, or must go through its own scheduler, and in which order.
 
-use rustc_hash::FxHashSet;
-use stowage_solver::model::{Cluster, NodeId, PodDeviceClaim, PodId, PodVolume};
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use stowage_solver::model::{Cluster, NodeId, PodDeviceClaim, PodId, PodVolume, Text};
 
 use crate::Reason;
+use crate::place::Placement;
 use crate::pod::LivePod;
 use crate::store::Store;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Route {
+    /// Lift the gate, if it has it, and bind it.
     Bind,
-    /// Narrow its node affinity and lift the gate.
+    /// Nominate the node and lift the gate, if it has it. Its own scheduler binds it.
     Steer,
-    /// It has the gate, but no other scheduler.
-    SteerThenBind,
+}
+
+/// Steered pods whose rules hold only in the plan's order. A scheduler takes pods in an order of its
+/// own, so each in a lane is steered once the one before it is bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lane {
+    /// Pods that count one another for a topology spread.
+    Spread(u64),
+    /// Pods that choose among one node's devices or volumes.
+    Claims(NodeId),
+    /// A namespace's pods with a required affinity. They go after all others.
+    Affinity(u64),
 }
 
 pub(crate) struct Router<'a> {
     store: &'a Store,
     cluster: &'a Cluster,
+    /// The schedulers whose pods may be bound past their queues.
+    take_over: &'a [Text],
     bound_claims: FxHashSet<(&'a str, &'a str)>,
     /// Namespace, claim and the uid of a pod that it is reserved for.
     reservations: FxHashSet<(&'a str, &'a str, &'a str)>,
 }
 
 impl<'a> Router<'a> {
-    pub(crate) fn new(store: &'a Store, cluster: &'a Cluster) -> Self {
+    pub(crate) fn new(store: &'a Store, cluster: &'a Cluster, take_over: &'a [Text]) -> Self {
         let bound = cluster.storage.claims.iter().filter(|claim| claim.volume_name.is_some());
         let reservations =
             cluster.devices.claims.iter().flat_map(|claim| {
@@ -34,19 +50,49 @@ impl<'a> Router<'a> {
         Self {
             store,
             cluster,
+            take_over,
             bound_claims: bound.map(|claim| (&*claim.namespace, &*claim.name)).collect(),
             reservations: reservations.collect(),
         }
     }
 
-    pub(crate) fn route(&self, pod: &LivePod, id: PodId, node: NodeId) -> Result<Route, Reason> {
-        if pod.gated && !pod.ours {
+    pub(crate) fn placement(&self, pod: &LivePod, id: PodId, node: NodeId) -> Result<Placement, Reason> {
+        let route = self.route(pod, id, node)?;
+        let lane = if route == Route::Steer { self.lane(pod, id, node) } else { None };
+        Ok(Placement { lane, ..Placement::new(pod.clone(), self.cluster[node].name.clone(), route) })
+    }
+
+    fn route(&self, pod: &LivePod, id: PodId, node: NodeId) -> Result<Route, Reason> {
+        let is_default = pod.scheduler.is_empty();
+        let is_taken_over =
+            |name: &Text| *name == pod.scheduler || (is_default && &**name == "default-scheduler");
+        if !pod.ours && pod.gated {
             return Ok(Route::Steer);
         }
-        match self.work_for_scheduler(pod, id, node) {
-            Some(work) => Err(Reason::NeedsScheduler(work)),
-            None if pod.gated => Ok(Route::SteerThenBind),
-            None => Ok(Route::Bind),
+        if !pod.ours && !self.take_over.iter().any(is_taken_over) {
+            if !is_default {
+                return Err(Reason::OtherScheduler(pod.scheduler.clone()));
+            }
+            // kube-scheduler tries every pod at once, so a pod without its verdict is served by none.
+            if pod.unschedulable {
+                return Ok(Route::Steer);
+            }
+        }
+        self.work_for_scheduler(pod, id, node)
+            .map_or(Ok(Route::Bind), |work| Err(Reason::NeedsScheduler(work)))
+    }
+
+    fn lane(&self, pod: &LivePod, id: PodId, node: NodeId) -> Option<Lane> {
+        let template = self.cluster.template_of(id);
+        if template.gang.is_some() {
+            // A gang's scheduler binds none until it has seen all.
+            None
+        } else if !template.spec.pod_affinity.is_empty() {
+            Some(Lane::Affinity(FxBuildHasher.hash_one(&template.namespace)))
+        } else if let Some(spread) = template.spec.spread.first() {
+            Some(Lane::Spread(FxBuildHasher.hash_one((&template.namespace, &spread.selector))))
+        } else {
+            self.work_for_scheduler(pod, id, node).map(|_| Lane::Claims(node))
         }
     }
 

@@ -1,5 +1,7 @@
 //! The cluster as last heard of, with our own placements counted before they are confirmed.
 
+use std::time::Instant;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -26,6 +28,10 @@ pub(crate) struct Store {
     waiting: FxHashSet<Key>,
     pub(crate) nodes: FxHashMap<Text, LiveNode>,
     pub(crate) warnings: Vec<Warning>,
+    /// When another scheduler last got a new pod, or bound one.
+    pub(crate) rival_active_at: Option<Instant>,
+    /// The nodes that got a pod which we did not expect there, since this was last cleared.
+    pub(crate) disturbed: FxHashSet<Text>,
 }
 
 impl Store {
@@ -39,6 +45,8 @@ impl Store {
             waiting: FxHashSet::default(),
             nodes: FxHashMap::default(),
             warnings: Vec::new(),
+            rival_active_at: None,
+            disturbed: FxHashSet::default(),
         }
     }
 
@@ -116,8 +124,9 @@ impl Store {
 
     /// Counts the pod on its node from now on, until the API server shows it bound or gone.
     pub(crate) fn assume(&mut self, placement: &Placement) -> Result<(), Error> {
-        let mut pod = placement.pod.clone();
-        let Some(json) = &pod.json else { return Ok(()) };
+        let Some(mut pod) = self.pod(&placement.pod.key, &placement.pod.uid).cloned() else { return Ok(()) };
+        let is_refused = pod.steered_to.is_some() && !pod.gated && !pod.ours && pod.unschedulable;
+        let Some(json) = pod.json.as_ref().filter(|_| !is_refused) else { return Ok(()) };
         let mut object: Value = read(json.get().as_bytes())?;
         for (key, value) in placement.annotations() {
             object["metadata"]["annotations"][key] = value;
@@ -155,9 +164,11 @@ impl Store {
         let (mut pods, mut counted) = (Vec::new(), Vec::new());
         for json in objects {
             let mut pod = LivePod::parse(json)?;
+            self.note_rivals(&pod);
             // News from before our write lacks its annotations, such as the cards taken.
             match self.pod(&pod.key, &pod.uid).filter(|old| old.assumed.is_some()) {
                 _ if pod.node.is_some() => {}
+                _ if pod.unschedulable && !pod.gated && !pod.ours => {}
                 Some(old) if pod.is_alive() && pod.steered_to.is_none() => {
                     (pod.assumed, pod.planned_as) = (old.assumed.clone(), old.planned_as.clone());
                     pod.json = old.json.clone();
@@ -194,6 +205,20 @@ impl Store {
         Ok(())
     }
 
+    fn note_rivals(&mut self, pod: &LivePod) {
+        let old = self.pod(&pod.key, &pod.uid);
+        let is_news = match &pod.node {
+            // Our own write may show before it has been counted.
+            Some(_) if old.is_some() && (pod.ours || pod.steered_to == pod.node) => false,
+            Some(_) => old.is_none_or(|old| old.place() != pod.place()),
+            None => old.is_none() && !pod.ours && !pod.gated && !pod.other_gates && pod.refusal.is_none(),
+        };
+        if is_news && pod.is_alive() {
+            self.rival_active_at = Some(Instant::now());
+            self.disturbed.extend(pod.node.clone());
+        }
+    }
+
     fn mirror_pods(&mut self, pods: &[&str]) -> Result<(), Error> {
         Ok(self.mirror.upsert("/api/v1/pods", &list_of(pods.iter().copied()))?)
     }
@@ -216,6 +241,7 @@ impl Store {
             self.waiting.remove(key);
         } else if kind == "Node" {
             self.nodes.remove(&key.1);
+            self.disturbed.remove(&key.1);
         }
     }
 }
@@ -295,6 +321,27 @@ pub(crate) mod tests {
         store.begin_list(PODS);
         store.end_list(PODS);
         assert!(store.pods.is_empty() && store.cluster().unwrap().pods.is_empty());
+    }
+
+    #[test]
+    fn only_a_pod_that_we_did_not_send_there_disturbs_a_node() {
+        let mut store = assumed();
+        for (name, disturbed) in [("a", false), ("b", true)] {
+            let mut bound = pod(name);
+            bound["spec"]["nodeName"] = "n1".into();
+            put(&mut store, PODS, &bound);
+            assert_eq!(store.disturbed.contains("n1"), disturbed);
+        }
+    }
+
+    #[test]
+    fn a_steered_pod_that_its_scheduler_refuses_gives_its_room_back() {
+        let (mut store, mut refused) = (assumed(), pod("a"));
+        refused["metadata"]["annotations"] = json!({"stowage/node": "n1"});
+        refused["status"] =
+            json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]});
+        put(&mut store, PODS, &refused);
+        assert_eq!(pods_on_nodes(&store), 0);
     }
 
     #[test]

@@ -12,8 +12,8 @@ use crate::survey::{Piece, unavailable};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Usage {
     /// The metrics API, and every kubelet through the API server's proxy.
-    #[default]
     All,
+    #[default]
     Metrics,
     None,
 }

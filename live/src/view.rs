@@ -70,8 +70,12 @@ impl<'a> View<'a> {
     /// Waits a [`TICK`] at most for a change, takes in all that have come, and says if there were any.
     /// The first call starts the watches.
     pub(crate) fn catch_up(&mut self) -> Result<bool, Error> {
+        self.catch_up_within(TICK)
+    }
+
+    pub(crate) fn catch_up_within(&mut self, wait: Duration) -> Result<bool, Error> {
         self.start_tasks();
-        let Ok(first) = self.changes.recv_timeout(TICK) else { return Ok(false) };
+        let Ok(first) = self.changes.recv_timeout(wait) else { return Ok(false) };
         let (was_current, warnings) = (self.is_current(), self.store.warnings.len());
         self.take(first)?;
         while let Ok(change) = self.changes.try_recv() {

@@ -102,7 +102,7 @@ def _up(args: argparse.Namespace) -> int:
     home.mkdir(parents=True, exist_ok=True)
     cluster = Cluster(home)
     try:
-        cluster.start(pod_security=args.pod_security)
+        cluster.start(pod_security=args.pod_security, policies=args.policies)
         if args.controllers:
             cluster.start_controllers()
         if args.scheduler:
@@ -192,6 +192,7 @@ def _parser() -> argparse.ArgumentParser:
     up.add_argument(
         "--pod-security", action="store_true", help="enforce namespaces' Pod Security labels"
     )
+    up.add_argument("--policies", action="store_true", help="honour MutatingAdmissionPolicies")
     command("restart", _restart, "dir")
     command("down", _down, "dir")
     command("which", _which, "program")

@@ -44,6 +44,11 @@ CONTROLLERS = (
     "statefulset-controller",
 )
 
+_POLICY_FLAGS = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
+
 _APISERVER = "kube-apiserver"
 _PORT_WAIT_SECONDS = 120
 _STATE_FILE = "kube-lab.json"
@@ -63,10 +68,14 @@ class Cluster:
         self._port, self._etcd_port, self._etcd_peer_port = free_ports(3)
         self.api = Api(self._port, self._certificate, self._token)
 
-    def start(self, priority_admission: bool = True, pod_security: bool = False) -> None:
+    def start(
+        self, priority_admission: bool = True, pod_security: bool = False, policies: bool = False
+    ) -> None:
         optional = {"Priority": priority_admission, "PodSecurity": pod_security}
         etcd = self._start_etcd()
-        apiserver = self._start_apiserver(tuple(name for name, on in optional.items() if not on))
+        apiserver = self._start_apiserver(
+            tuple(name for name, on in optional.items() if not on), _POLICY_FLAGS if policies else ()
+        )
 
         def ready() -> bool:
             etcd.check_alive()
@@ -132,7 +141,7 @@ class Cluster:
         ]
         return self.spawn("etcd", args)
 
-    def _start_apiserver(self, also_disabled: tuple[str, ...]) -> Server:
+    def _start_apiserver(self, also_disabled: tuple[str, ...], flags: tuple[str, ...]) -> Server:
         tokens, key = self.data / "tokens.csv", self.data / "service-account.key"
         _write_private(tokens, f"{self._token},admin,admin,system:masters\n")
         _write_private(key, _new_signing_key())
@@ -158,6 +167,7 @@ class Cluster:
             "--max-requests-inflight=0",
             "--max-mutating-requests-inflight=0",
             "--profiling=false",
+            *flags,
         ]
         return self.spawn(_APISERVER, args)
 

@@ -24,6 +24,9 @@ Examples:
   stowage rebalance cluster.json --add-nodes types.csv
   stowage rebalance --live --max-moves 20 --apply";
 
+/// The cap on moves when a plan is applied as soon as it is made.
+const MOST_APPLIED_MOVES: usize = 50;
+
 const FORMATS: &[Format] = &[Format::Table, Format::Json, Format::Yaml, Format::Csv, Format::Html];
 
 /// Which few moves free nodes, relieve them or make room?
@@ -65,6 +68,9 @@ pub(crate) fn run(args: Args) -> Answer {
         options.objective = Objective::Cost;
     }
     let mut wanted = args.moves.rebalance(options.objective, args.inputs.namespace.as_deref())?;
+    if args.apply {
+        wanted.max_moves.get_or_insert(MOST_APPLIED_MOVES);
+    }
 
     let connection = args.manner.prepare(args.apply, &args.inputs.cluster)?;
 
@@ -93,8 +99,9 @@ pub(crate) fn run(args: Args) -> Answer {
     stats.write(read, &outcome.timings, write)?;
     if let Some(connection) = &connection {
         let plan = solved.draft().into_document();
+        let (flags, prices) = (&args.inputs.cluster, args.prices.known(&cluster.nodes));
         if interrupt.happened()
-            || args.manner.follow_up(connection, &args.inputs.cluster, &plan, &output)? == Verdict::No
+            || args.manner.follow_up(connection, flags, &plan, prices, &args.moves, &output)? == Verdict::No
         {
             return Ok(Verdict::No);
         }

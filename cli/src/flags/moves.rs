@@ -62,7 +62,7 @@ pub(crate) struct MoveFlags {
     /// For make-room: evict pods of lower priority as a last resort
     #[arg(long)]
     preempt: bool,
-    /// Move at most this many pods [default: no cap]
+    /// Move at most this many pods [default: 50 with --apply, else no cap]
     #[arg(long, value_name = "N")]
     max_moves: Option<usize>,
     /// Leave this share of a node's CPU and memory free for rollouts, such as 10
@@ -160,6 +160,14 @@ impl MoveFlags {
         template.owner = Some(Owner::new(OwnerKind::Node, ""));
         let template = cluster.add_template(template);
         cluster.pods[pod.index()].shape = cluster.add_shape(template, requests);
+    }
+
+    pub(crate) fn own_pod(&self) -> Option<(Text, Text)> {
+        self.own_pod.as_ref().map(|(namespace, name)| (Text::from(&**namespace), Text::from(&**name)))
+    }
+
+    pub(crate) fn allows_downtime(&self) -> bool {
+        self.allow.iter().any(|allowed| matches!(allowed, Allowed::SingleReplicas))
     }
 
     pub(crate) fn drained(&self, cluster: &Cluster) -> Result<Vec<NodeId>> {

@@ -47,6 +47,13 @@ impl PriceFlags {
         Ok(())
     }
 
+    /// The prices that nodes have, or that their labels give, whatever the objective.
+    pub(crate) fn known(&self, nodes: &[Node]) -> BTreeMap<Text, u64> {
+        let price =
+            |node: &Node| node.price.or_else(|| values::millionths(node.labels.get(&self.price_label)?).ok());
+        nodes.iter().filter_map(|node| Some((node.name.clone(), price(node)?))).collect()
+    }
+
     pub(crate) fn price_types(&self, types: &mut [Node]) -> Result<()> {
         self.price(types)?;
         self.require(&types.iter().collect::<Vec<_>>())

@@ -1,5 +1,6 @@
 //! `stowage apply`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,13 +9,14 @@ use std::time::Duration;
 use anyhow::Result;
 use stowage_ingest::plan::Document;
 use stowage_live::{ApplyOptions, Connection, Step};
+use stowage_solver::model::Text;
 
 use super::report::Account;
-use super::{ClusterFlags, Console, catch_signals, concurrency};
+use super::{ClusterFlags, Console, LeaseFlag, catch_signals, concurrency};
 use crate::exit::{Answer, Verdict, usage};
-use crate::flags::{Format, Output, OutputFlags, values};
-use crate::formats;
+use crate::flags::{Format, MoveFlags, Output, OutputFlags, values};
 use crate::text::Page;
+use crate::{console, formats};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,6 +25,10 @@ Examples:
   stowage apply plan.json --yes --format json
 
 A run that was killed can be repeated: steps that are already done count as done.";
+
+/// Every mover of a cluster must take the same Lease, so its namespace cannot be the context's.
+const LEASE_NAMESPACE: &str = "kube-system";
+const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 
 /// Carry a plan out on a cluster
 #[derive(Debug, clap::Args)]
@@ -63,6 +69,18 @@ pub(crate) struct ApplyFlags {
     /// How long to wait for evicted pods to leave, and for replacements to land or be ready
     #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = values::duration)]
     timeout: Duration,
+    /// How long new pods avoid empty nodes after a consolidation; the first run after that opens them
+    #[arg(long, default_value = "50m", value_name = "DURATION", value_parser = values::duration)]
+    keep_closed: Duration,
+    /// Move a service's only replica even if its replacement cannot start first
+    #[arg(long)]
+    allow_downtime: bool,
+    /// Bind the pods of these schedulers directly, past their queues
+    #[arg(long, value_name = "SCHEDULER", value_delimiter = ',')]
+    take_over: Vec<String>,
+    /// The Lease that keeps two runs from moving pods at once; without a namespace, in kube-system
+    #[arg(long, default_value = "stowage-mover", value_name = "[NS/]NAME", value_parser = LeaseFlag::parse)]
+    mover_lease: LeaseFlag,
 }
 
 pub(crate) fn run(args: Args) -> Answer {
@@ -75,6 +93,8 @@ pub(crate) fn run(args: Args) -> Answer {
         plan.evictions.retain(|step| &*step.namespace == only);
         plan.moves.retain(|step| &*step.namespace == only);
         plan.bindings.retain(|step| &*step.namespace == only);
+        // It is the whole plan that frees the nodes which it names.
+        plan.summary = None;
     }
     let mut options = args.manner.options(&args.cluster);
     options.wait = args.wait;
@@ -82,12 +102,12 @@ pub(crate) fn run(args: Args) -> Answer {
         args.manner.carry_out(&args.cluster.connect()?, &plan, options, &Console::default(), &output)?;
     output.data(&account, |out| account.write_csv(out))?;
     output.summary(|| account.page())?;
-    Ok(Verdict::no_if(!account.complete))
+    Ok(conclude(&account))
 }
 
 impl ApplyFlags {
-    /// Connects if the plan is to be applied, and clears the taints that a killed run left: the plan
-    /// would keep off those nodes.
+    /// Connects if the plan is to be applied. If nobody will be asked, it also takes the Lease and
+    /// clears what a killed run left, which would mislead the plan.
     pub(crate) fn prepare(&self, apply: bool, cluster: &ClusterFlags) -> Result<Option<Connection>> {
         if !apply {
             return if self.yes || self.dry_run {
@@ -98,7 +118,7 @@ impl ApplyFlags {
         }
         let connection = cluster.connect()?;
         if self.yes && !self.dry_run {
-            connection.remove_taints()?;
+            connection.take_turn(&self.options(cluster), &Console::default())?;
         }
         Ok(Some(connection))
     }
@@ -109,22 +129,32 @@ impl ApplyFlags {
         connection: &Connection,
         cluster: &ClusterFlags,
         plan: &Document,
+        prices: BTreeMap<Text, u64>,
+        moves: &MoveFlags,
         output: &Output,
     ) -> Answer {
-        let account = self.carry_out(
-            connection,
-            plan,
-            self.options(cluster),
-            &Console { said: &plan.warnings },
-            output,
-        )?;
+        let allow_downtime = self.allow_downtime || moves.allows_downtime();
+        let options =
+            ApplyOptions { own_pod: moves.own_pod(), prices, allow_downtime, ..self.options(cluster) };
+        let account = self.carry_out(connection, plan, options, &Console { said: &plan.warnings }, output)?;
         show_beside(output, &account.page())?;
-        Ok(Verdict::no_if(!account.complete))
+        Ok(conclude(&account))
     }
 
     fn options(&self, cluster: &ClusterFlags) -> ApplyOptions {
-        let (concurrency, timeout) = (self.concurrency.into(), self.timeout);
-        ApplyOptions { concurrency, timeout, usage: cluster.usage(), ..ApplyOptions::default() }
+        ApplyOptions {
+            concurrency: self.concurrency.into(),
+            wait: DEFAULT_WAIT,
+            timeout: self.timeout,
+            usage: cluster.usage(),
+            lease: self.mover_lease.within(LEASE_NAMESPACE),
+            keep_closed: self.keep_closed,
+            allow_downtime: self.allow_downtime,
+            take_over: self.take_over.iter().map(|name| Text::from(&**name)).collect(),
+            own_pod: None,
+            prices: BTreeMap::new(),
+            interrupt: None,
+        }
     }
 
     fn carry_out(
@@ -151,8 +181,16 @@ impl ApplyFlags {
             return Ok(preview.declined());
         }
         let _signals = catch_signals(&stop)?;
-        Ok(Account::outcome(connection.server(), application.carry_out()))
+        Ok(Account::outcome(connection.server(), application.carry_out()?))
     }
+}
+
+/// Ends the log with what was promised and what came of it.
+fn conclude(account: &Account) -> Verdict {
+    if let Some(line) = account.last_line() {
+        console::note(&line);
+    }
+    Verdict::no_if(!account.complete)
 }
 
 /// Shows a page without spoiling a result that programs read.

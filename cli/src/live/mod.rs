@@ -12,7 +12,7 @@ use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use stowage_ingest::plan;
-use stowage_live::{Access, Connection, Usage, Voice};
+use stowage_live::{Access, Connection, LeaseName, Usage, Voice};
 use stowage_solver::model::{Cluster, Warning};
 use stowage_solver::{Explanation, Fault};
 
@@ -91,6 +91,30 @@ fn catch_signals(stop: &Arc<AtomicBool>) -> Result<Interrupt> {
     flag::register(SIGINT, stop.clone())?;
     flag::register(SIGTERM, stop.clone())?;
     Ok(second_interrupt_ends_the_process)
+}
+
+/// A Lease as a flag names it.
+#[derive(Clone, Debug)]
+struct LeaseFlag {
+    namespace: Option<String>,
+    name: String,
+}
+
+impl LeaseFlag {
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let (namespace, name) = text.split_once('/').map_or((None, text), |(ns, name)| (Some(ns), name));
+        if name.is_empty() || namespace == Some("") {
+            return Err("expected NAME or NAMESPACE/NAME");
+        }
+        Ok(Self { namespace: namespace.map(str::to_owned), name: name.to_owned() })
+    }
+
+    fn within(&self, namespace: &str) -> LeaseName {
+        LeaseName {
+            namespace: self.namespace.as_deref().unwrap_or(namespace).into(),
+            name: self.name.clone(),
+        }
+    }
 }
 
 fn concurrency() -> impl clap::builder::TypedValueParser<Value = u16> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
-use stowage_live::{Action, Reason, Report, State, Step};
+use stowage_live::{Action, Reason, Record, Report, State, Step};
 use stowage_solver::model::Text;
 
 use crate::text::{Page, Table, count, csv_row, number, sentence, some_of};
@@ -23,6 +23,11 @@ pub(super) struct Account {
     stopped: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tainted_nodes: Vec<Text>,
+    /// Nodes that the plan frees, and that are still in use.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    not_freed: Vec<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    record: Option<Record>,
     steps: Vec<Row>,
 }
 
@@ -93,9 +98,17 @@ fn code(reason: &Reason) -> &'static str {
         Reason::Recreated => "recreated",
         Reason::NotCreated => "not-created",
         Reason::Elsewhere(_) => "elsewhere",
-        Reason::UnknownNode(_) => "unknown-node",
+        Reason::UnknownNode(_) | Reason::NotAdded(_) => "unknown-node",
         Reason::Invalid(_) => "invalid",
         Reason::NeedsScheduler(_) => "needs-scheduler",
+        Reason::OtherScheduler(_) => "other-scheduler",
+        Reason::NotBound(_) => "not-bound",
+        Reason::Unsettled(_) => "service-unsettled",
+        Reason::OnlyReplica(_) => "only-replica",
+        Reason::NotSteerable => "not-steerable",
+        Reason::Undone(_) => "undone",
+        Reason::NotReady(_) => "not-ready",
+        Reason::NodeKept(_) => "node-kept",
         Reason::Gang => "gang",
         Reason::Pointless => "pointless",
         Reason::Budget(_) => "disruption-budget",
@@ -118,6 +131,8 @@ impl Account {
             complete: steps.iter().all(|step| step.is_open() || step.is_done()),
             stopped: None,
             tainted_nodes: Vec::new(),
+            not_freed: Vec::new(),
+            record: None,
             steps: steps.iter().map(Row::of).collect(),
         }
     }
@@ -138,6 +153,8 @@ impl Account {
             complete: report.is_complete(),
             stopped: report.stopped,
             tainted_nodes: report.tainted,
+            not_freed: report.not_freed,
+            record: report.record,
             ..preview
         }
     }
@@ -199,6 +216,9 @@ impl Account {
                 "The taint stowage/moving may still be on {nodes}; the next apply removes it."
             ));
         }
+        if !self.not_freed.is_empty() {
+            page.line(format!("Not freed: {}.", some_of(&self.not_freed, MOST_ROWS)));
+        }
         let ahead: Vec<&Row> = self.in_state("ready").chain(self.in_state("waiting")).collect();
         list(&mut page, "To do", &["Step", "Pod", "From", "To"], &ahead, |row| {
             let wave = row.wave.map(|wave| format!(" (wave {wave})")).unwrap_or_default();
@@ -215,6 +235,25 @@ impl Account {
         );
         self.list_skipped(&mut page);
         page
+    }
+
+    pub(super) fn last_line(&self) -> Option<String> {
+        let record = self.record.as_ref()?;
+        let saving = record.saving.zip(record.saving_promised);
+        Some(format!(
+            "{}: moved {} of {} ({} to the planned node), freed {} of {} promised, nodes in use {} from {}{}",
+            if record.complete { "complete" } else { "incomplete" },
+            record.moved,
+            count(record.planned_moves, "pod"),
+            record.landed_as_planned,
+            record.nodes_freed,
+            count(record.nodes_promised, "node"),
+            record.nodes_used,
+            record.nodes_used_before,
+            saving
+                .map(|(saved, promised)| format!(", saved {saved} of {promised} promised"))
+                .unwrap_or_default(),
+        ))
     }
 
     fn headline(&self) -> String {

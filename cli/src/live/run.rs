@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use stowage_live::RunOptions;
 use stowage_solver::Objective;
 
-use super::{ClusterFlags, Console, catch_signals, concurrency};
+use super::{ClusterFlags, Console, LeaseFlag, catch_signals, concurrency};
 use crate::console;
 use crate::exit::{Answer, Verdict, usage};
 use crate::flags::{GuardFlags, SearchFlags, values};
@@ -38,8 +38,14 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
     /// The Lease that replicas compete for; without a namespace, in the context's
-    #[arg(long, default_value = "stowage", value_name = "[NS/]NAME")]
-    lease: String,
+    #[arg(long, default_value = "stowage", value_name = "[NS/]NAME", value_parser = LeaseFlag::parse)]
+    lease: LeaseFlag,
+    /// Never evict pods of lower priority for one that does not fit
+    #[arg(long)]
+    no_preempt: bool,
+    /// Keep room for a pod that has waited this long while later ones overtook it
+    #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = values::duration)]
+    reserve_after: Duration,
     /// Serve /healthz and /metrics there [default: 127.0.0.1:9470]
     #[arg(long, value_name = "IP:PORT")]
     listen: Option<SocketAddr>,
@@ -55,27 +61,24 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Answer {
-    let mut options = RunOptions::default();
-    options.solver = args.search.options(args.guards.guards());
-    if options.solver.objective == Objective::Cost {
+    let mut solver = args.search.options(args.guards.guards());
+    if solver.objective == Objective::Cost {
         return Err(usage("run has no prices; use --objective pack or spread"));
     }
-    let (lease_namespace, lease_name) =
-        args.lease.split_once('/').map_or((None, &*args.lease), |(ns, name)| (Some(ns), name));
-    if lease_name.is_empty() || lease_namespace == Some("") {
-        return Err(usage("--lease takes NAME or NAMESPACE/NAME"));
-    }
-    options.lease_namespace = lease_namespace.map(str::to_owned);
-    options.lease_name = lease_name.to_owned();
-    options.window = args.window;
-    options.concurrency = args.concurrency.into();
-    options.namespace = args.namespace;
-    options.usage = args.cluster.usage();
-
-    let stop = options.solver.interrupt.insert(Arc::default()).clone();
+    let stop = solver.interrupt.insert(Arc::default()).clone();
     let _signals = catch_signals(&stop)?;
     let listener = listen(args.listen)?;
     let connection = args.cluster.connect()?;
+    let options = RunOptions {
+        solver,
+        window: args.window,
+        concurrency: args.concurrency.into(),
+        namespace: args.namespace,
+        lease: args.lease.within(connection.namespace()),
+        usage: args.cluster.usage(),
+        preempts: !args.no_preempt,
+        reserve_after: args.reserve_after,
+    };
     console::note(&format!("serving /healthz and /metrics on http://{}", listener.local_addr()?));
     connection.run(&options, listener, &stop, &Console::default())?;
     console::note("stopped");

@@ -1,6 +1,7 @@
 //! Runs the real binary as a user would. It is one test program, since linking is slow.
 
 mod commands;
+mod config;
 mod failures;
 mod files;
 mod harness;

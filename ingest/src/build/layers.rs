@@ -8,8 +8,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use stowage_solver::model::{
-    AffinityTerm, Amounts, CardRequest, CardShare, Charge, Cluster, Origin, Owner, OwnerKind, PodDeviceClaim, PodSpec,
-    PodVolume, Shape, ShapeId, Template, TemplateId, Text, Toleration, Workload,
+    AffinityTerm, Amounts, CardRequest, CardShare, Charge, Cluster, Origin, Owner, OwnerKind, PodDeviceClaim,
+    PodSpec, PodVolume, Shape, ShapeId, Template, TemplateId, Text, Toleration, Workload,
 };
 
 use super::counts::Counts;
@@ -112,7 +112,10 @@ impl<'a> Layers<'a> {
                 .filter(|_| layers.catalog.tolerates_resources && standing == Standing::Manifest);
             let tolerated = tolerated.map(|(name, _)| name.into()).collect();
             let devices = layers.catalog.device_resources.claims(&size.requests);
-            let key = (identity, (size.lowest_memory_limit, size.cards.clone(), devices, tolerated, refusal.clone()));
+            let key = (
+                identity,
+                (size.lowest_memory_limit, size.cards.clone(), devices, tolerated, refusal.clone()),
+            );
             layers.known_templates.get(&key).copied().unwrap_or_else(|| {
                 let unit = layers.owners.unit_of(&parts.meta, pod.new);
                 let template = layers.template(

@@ -1,33 +1,41 @@
 //! Carries a plan out. All progress is read from the cluster, so a run can be killed and repeated.
 
-mod landing;
+mod bindings;
+mod leftovers;
 mod matching;
 mod moves;
+mod nodes;
+mod record;
 mod review;
 mod step;
-mod taints;
 mod trial;
+mod turn;
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stowage_ingest::plan::Document;
 use stowage_solver::Guards;
 use stowage_solver::model::Text;
 
+pub use record::Record;
 pub use step::{Action, State, Step};
+pub(crate) use turn::Turn;
 
-use crate::place::place_all;
+use self::moves::{Flight, Policy};
+use crate::pod::Key;
 use crate::store::Store;
+use crate::taints::{AVOID, RESERVED, Taint};
 use crate::view::View;
-use crate::{Connection, Error, Reason, Usage, Voice};
+use crate::{Connection, Error, LeaseName, Reason, Usage, Voice};
 
 /// A review that has stood for longer, such as at a prompt, is made again.
 const SHELF_LIFE: Duration = Duration::from_secs(2);
+/// The API server gets this long, however short the timeout for pods is.
+const SHORTEST_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub struct ApplyOptions {
@@ -38,20 +46,20 @@ pub struct ApplyOptions {
     /// How long to wait for evicted pods to leave, or their replacements to land or be ready.
     pub timeout: Duration,
     pub usage: Usage,
-    /// Set it to stop early. Gangs that have started are finished, and taints removed.
+    /// The Lease that every mover of the cluster must agree on.
+    pub lease: LeaseName,
+    /// How long empty nodes stay closed after a consolidation.
+    pub keep_closed: Duration,
+    /// Move a service's only replica even if its replacement cannot start first.
+    pub allow_downtime: bool,
+    /// The schedulers whose pods may be bound past their queues.
+    pub take_over: Vec<Text>,
+    /// The namespace and name of the pod that this runs in.
+    pub own_pod: Option<(Text, Text)>,
+    /// What using each node costs, in millionths, where that is known.
+    pub prices: BTreeMap<Text, u64>,
+    /// Set it to stop early. Gangs that have started are finished, and moves taken back where they can be.
     pub interrupt: Option<Arc<AtomicBool>>,
-}
-
-impl Default for ApplyOptions {
-    fn default() -> Self {
-        Self {
-            concurrency: 32,
-            wait: Duration::from_secs(30),
-            timeout: Duration::from_secs(300),
-            usage: Usage::default(),
-            interrupt: None,
-        }
-    }
 }
 
 impl ApplyOptions {
@@ -69,10 +77,23 @@ pub struct Application<'a> {
     makes_room: bool,
     steps: Vec<Step>,
     view: View<'a>,
-    tainted: BTreeSet<Text>,
+    /// The nodes that the plan frees.
+    promised: BTreeSet<Text>,
+    used_before: FxHashSet<Text>,
+    /// The nodes that may have a taint of this run.
+    tainted: FxHashMap<Taint, BTreeSet<Text>>,
+    policy: Option<Policy>,
+    flights: Vec<Flight>,
+    /// Why no further move begins.
+    alarm: Option<Halt>,
     /// The uids of pods that cannot be a new replacement.
     known_pods: FxHashSet<Text>,
-    exhausted_budgets: RefCell<FxHashSet<String>>,
+    /// The replacements of moves that were taken back, by name and uid.
+    surplus: Vec<(Key, Text)>,
+    /// The namespaces in which a ReplicaSet could not make an extra pod.
+    no_surge_in: FxHashSet<Text>,
+    /// What is worth saying only once.
+    said: FxHashSet<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,13 +102,17 @@ pub struct Report {
     pub steps: Vec<Step>,
     /// Why the work ended early, or could not be cleaned up after.
     pub stopped: Option<String>,
-    /// Nodes that may still have our taint.
+    /// Nodes that may still have a taint that should be gone.
     pub tainted: Vec<Text>,
+    /// Nodes that the plan frees, and that are still in use.
+    pub not_freed: Vec<Text>,
+    /// Set if the run held the movers' Lease.
+    pub record: Option<Record>,
 }
 
 impl Report {
     pub fn is_complete(&self) -> bool {
-        self.stopped.is_none() && self.steps.iter().all(Step::is_done)
+        self.stopped.is_none() && self.not_freed.is_empty() && self.steps.iter().all(Step::is_done)
     }
 }
 
@@ -124,21 +149,27 @@ impl Connection {
             guards,
             makes_room: plan.settings.goal.as_deref() == Some("make-room"),
             steps: Step::all_of(plan),
-            tainted: BTreeSet::new(),
+            promised: plan.summary.iter().flat_map(|summary| &summary.freed_nodes).cloned().collect(),
+            used_before: FxHashSet::default(),
+            tainted: FxHashMap::default(),
+            policy: None,
+            flights: Vec::new(),
+            alarm: None,
             known_pods: FxHashSet::default(),
-            exhausted_budgets: RefCell::default(),
+            surplus: Vec::new(),
+            no_surge_in: FxHashSet::default(),
+            said: FxHashSet::default(),
         };
+        application.skip_steps_to_missing_nodes(plan);
         application.review(true)?;
+        if plan.settings.goal.as_deref().is_some_and(|goal| goal != "consolidate") {
+            application.promised.clear();
+        } else if plan.summary.is_none() {
+            application.promised = application.emptied_nodes();
+        }
+        application.spare_kept_nodes();
         application.view.store.warnings.iter().chain(&application.cautions()?).for_each(|w| voice.warn(w));
         Ok(application)
-    }
-
-    /// Removes the taints that a killed run left, which would make nodes look unusable to a new plan.
-    pub fn remove_taints(&self) -> Result<(), Error> {
-        self.runtime.block_on(async {
-            let mut tainted = taints::find(&self.api).await?;
-            taints::change(&self.api, &mut tainted, &BTreeSet::new()).await
-        })
     }
 }
 
@@ -147,82 +178,45 @@ impl Application<'_> {
         &self.steps
     }
 
-    /// Takes the open steps, and removes our taints whatever happens, an earlier run's included.
-    pub fn carry_out(mut self) -> Report {
-        let halted = self.take_steps();
-        let cleaned = self.connection.runtime.block_on(taints::change(
-            &self.connection.api,
-            &mut self.tainted,
-            &BTreeSet::new(),
-        ));
+    /// Takes the open steps, and cleans up whatever happens. It fails only before its first change.
+    pub fn carry_out(mut self) -> Result<Report, Error> {
+        self.prepare()?;
+        let mut outcome = self.take_moves().and_then(|()| self.take_bindings());
+        let turn = self.connection.turn.get();
+        // Another mover has cleared what we left, and the taints are its own by now.
+        if turn.is_some_and(|turn| !turn.leadership.was_displaced()) {
+            outcome = outcome.and(self.wind_up()).and(self.reopen_nodes());
+        }
         for step in self.steps.iter_mut().filter(|step| step.is_open()) {
-            let unseen =
-                || Reason::NoReplacement("the work stopped before its replacement had a node".into());
+            let unseen = || Reason::NoReplacement("the work stopped before its replacement was ready".into());
             step.state = State::Skipped(if step.evicted { unseen() } else { Reason::NotReached });
         }
-        let stopped = halted.and(cleaned.map_err(Halt::from)).err().map(|halt| halt.0);
-        Report { steps: self.steps, stopped, tainted: self.tainted.into_iter().collect() }
+        let (record, not_freed) = self.record(outcome.is_err());
+        if let Some(Err(failure)) = turn.map(|turn| self.connection.runtime.block_on(turn.store(&record))) {
+            self.voice.note(&format!("the record of this run was not stored: {failure}"));
+        }
+        let tainted: BTreeSet<Text> =
+            [AVOID, RESERVED].iter().flat_map(|it| self.tainted.remove(it)).flatten().collect();
+        Ok(Report {
+            steps: self.steps,
+            stopped: outcome.err().map(|halt| halt.0),
+            tainted: tainted.into_iter().collect(),
+            not_freed,
+            record: turn.map(|_| record),
+        })
     }
 
-    fn take_steps(&mut self) -> Result<(), Halt> {
-        self.note_taints();
-        if self.view.read_at.elapsed() > SHELF_LIFE && self.steps.iter().any(Step::is_open) {
+    fn prepare(&mut self) -> Result<(), Error> {
+        let moves_pods = self.steps.iter().any(|step| !step.is_binding());
+        let has_cleared = moves_pods && self.connection.take_turn(&self.options, self.voice)?;
+        if has_cleared || (self.view.read_at.elapsed() > SHELF_LIFE && self.steps.iter().any(Step::is_open)) {
             self.view = View::read(self.connection, self.options.usage, self.voice)?;
-            self.note_taints();
             self.review(true)?;
+            self.spare_kept_nodes();
         }
-        self.known_pods = self.view.store.pods.values().map(|pod| pod.uid.clone()).collect();
-        self.take_moves()?;
-        self.take_bindings()
-    }
-
-    fn note_taints(&mut self) {
-        self.tainted = self
-            .view
-            .store
-            .nodes
-            .iter()
-            .filter(|(_, node)| node.tainted)
-            .map(|(name, _)| name.clone())
-            .collect();
-    }
-
-    fn take_bindings(&mut self) -> Result<(), Halt> {
-        let mut progress = (Instant::now(), usize::MAX);
-        while self.steps.iter().any(Step::is_open) {
-            let began = Instant::now();
-            let (chosen, placements): (Vec<_>, Vec<_>) =
-                self.review(progress.0.elapsed() < self.options.wait)?.into_iter().unzip();
-            let next_review = Instant::now() + began.elapsed().max(Duration::from_millis(200));
-            let may_write = |gang_started| gang_started || !self.options.is_interrupted();
-            let writes = place_all(&self.connection.api, &placements, self.options.concurrency, may_write);
-            let results = self.connection.runtime.block_on(writes);
-            let waiting = self.steps.iter().filter(|step| step.state == State::Waiting).count();
-            let mut server_lost = false;
-            for (&at, result) in chosen.iter().zip(results) {
-                server_lost |= matches!(result, Err(Reason::Unanswered(_)));
-                self.steps[at].state = result.map_or_else(State::Skipped, |()| State::Done);
-            }
-            if server_lost {
-                return Err(Halt("the API server stopped answering".into()));
-            }
-            if waiting == 0 {
-                break;
-            }
-            for (_, placement) in chosen.iter().zip(&placements).filter(|(at, _)| self.steps[**at].is_done())
-            {
-                self.view.store.assume(placement)?;
-            }
-            if progress.1 == usize::MAX {
-                self.voice.note(&format!("waiting for the pods of {waiting} steps to be created"));
-            }
-            if waiting < progress.1 {
-                progress = (Instant::now(), waiting);
-            }
-            self.wait_for("the API server", |_, _| Instant::now() >= next_review)?;
-        }
-        if self.options.is_interrupted() && !self.steps.iter().all(Step::is_done) {
-            return Err(Halt("interrupted".into()));
+        if self.connection.turn.get().is_some() {
+            self.known_pods = self.view.store.pods.values().map(|pod| pod.uid.clone()).collect();
+            self.used_before = self.nodes_in_use();
         }
         Ok(())
     }
@@ -230,18 +224,27 @@ impl Application<'_> {
     /// Takes in what has changed, after a moment's wait if nothing has.
     fn pause(&mut self) -> Result<(), Halt> {
         self.view.catch_up()?;
+        if self.connection.turn.get().is_some_and(|turn| turn.leadership.was_displaced()) {
+            return Err(Halt(format!("another mover has taken the Lease {}", self.options.lease)));
+        }
         if self.options.is_interrupted() { Err(Halt("interrupted".into())) } else { Ok(()) }
     }
 
-    /// Waits until the view is current and `condition` holds.
+    fn rest(&mut self, span: Duration) -> Result<(), Halt> {
+        let began = Instant::now();
+        self.wait_for("the API server", |_, _| began.elapsed() >= span)
+    }
+
+    /// Waits until the view is current, the Lease is valid if one is needed, and `condition` holds.
     fn wait_for(&mut self, what: &str, condition: impl Fn(&[Step], &Store) -> bool) -> Result<(), Halt> {
         let began = Instant::now();
         loop {
             self.pause()?;
-            if self.view.is_current() && condition(&self.steps, &self.view.store) {
+            let may_act = self.connection.turn.get().is_none_or(|turn| turn.leadership.term().is_some());
+            if may_act && self.view.is_current() && condition(&self.steps, &self.view.store) {
                 return Ok(());
             }
-            if began.elapsed() > self.options.timeout.max(Duration::from_secs(1)) {
+            if began.elapsed() > self.options.timeout.max(SHORTEST_WAIT) {
                 return Err(Halt(format!("timed out waiting for {what}")));
             }
         }

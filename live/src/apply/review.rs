@@ -36,7 +36,9 @@ impl Application<'_> {
             step.gang = trial.gang_of(step);
         }
         let mut placements = Vec::new();
-        for (&at, placement) in bindings.iter().zip(trial.placements(steps, &bindings)) {
+        for (&at, placement) in
+            bindings.iter().zip(trial.placements(steps, &bindings, &self.options.take_over))
+        {
             match placement {
                 Ok(placement) => {
                     steps[at].action =
@@ -57,6 +59,8 @@ impl Application<'_> {
                 let fresh = Trial::new(store, steps, &self.guards, self.voice)?.without_budgets();
                 objections = replay(fresh, steps)?.unwrap_or(objections);
             }
+            let is_incomplete = |it: &Objection| it.violation == Some(Violation::Rule(Rule::GangMinimum));
+            objections.retain(|objection| !(steps[objection.at].goes_first && is_incomplete(objection)));
             if objections.is_empty() {
                 placements.retain(|(at, _)| steps[*at].is_ahead());
                 return Ok(placements);
@@ -93,11 +97,6 @@ impl Application<'_> {
                 count(|pod| pod.owner.is_none()),
                 "evict a pod that no controller will make again",
             ),
-            (
-                "not-steerable",
-                count(|pod| pod.owner.is_some() && !pod.can_be_steered()),
-                "cannot be steered, so they go one at a time and the pod's own scheduler picks the node",
-            ),
         ];
         let warning = |(code, count, text)| {
             (count > 0)
@@ -119,10 +118,13 @@ fn binding(step: &mut Step, store: &Store, may_wait: bool) -> State {
     if *step.uid.get_or_insert_with(|| pod.uid.clone()) != pod.uid {
         return State::Skipped(Reason::Recreated);
     }
-    if pod.handed_over_to().is_some() {
+    step.goes_first = pod.goes_first;
+    if pod.steered_to.is_some() && pod.steered_to == step.to && !pod.gated && !pod.ours {
         step.action = Action::Steer;
     }
     match pod.place() {
+        // Its scheduler had the last word, and the report says where it landed.
+        Some(_) if step.action == Action::Steer && pod.node.is_some() => State::AlreadyDone,
         Some(node) if step.to.as_ref() == Some(node) => State::AlreadyDone,
         Some(node) => State::Skipped(Reason::Elsewhere(node.clone())),
         None if pod.is_alive() => State::Ready,
@@ -151,7 +153,7 @@ fn departure(step: &mut Step, store: &Store) -> State {
     if step.action == Action::Move { State::Ready } else { State::AlreadyDone }
 }
 
-/// A move whose pod an earlier run evicted is done, unless its replacement still needs a node.
+/// A move whose pod an earlier run evicted is done, once its replacement is ready.
 fn find_earlier_replacements(steps: &mut [Step], store: &Store) {
     let resumed = positions(steps, |step| step.is_open() && step.evicted && step.replacement.is_none());
     if resumed.is_empty() {
@@ -186,17 +188,19 @@ fn find_earlier_replacements(steps: &mut [Step], store: &Store) {
             taken.insert(pod.uid.clone());
             (step.replacement, step.landed) = (Some((pod.key.1.clone(), pod.uid.clone())), pod.node.clone());
         }
-        if found.map_or(old.is_none_or(|old| old.owner.is_none()), |pod| pod.node.is_some()) {
+        if found.map_or(old.is_none_or(|old| old.owner.is_none()), |pod| pod.ready || pod.finished) {
             step.state = State::AlreadyDone;
         }
     }
 }
 
-/// A gang that has not started shares the fate of its worst-off member.
+/// A gang that has not started shares the fate of its worst-off member, but a pod does not wait for
+/// those that are made only once it has a node.
 fn hold_back_gangs(steps: &mut [Step]) {
     let (mut started, mut fates) = (FxHashSet::default(), FxHashMap::<Key, State>::default());
     for (gang, step) in steps.iter().filter_map(|step| Some((step.gang_key()?, step))) {
         match step.state {
+            State::Done | State::AlreadyDone if step.goes_first => {}
             State::Done | State::AlreadyDone | State::Skipped(Reason::Elsewhere(_)) => {
                 started.insert(gang);
             }
@@ -208,6 +212,7 @@ fn hold_back_gangs(steps: &mut [Step]) {
     for step in steps.iter_mut().filter(|step| step.is_open()) {
         if let Some(fate) =
             step.gang_key().filter(|gang| !started.contains(gang)).and_then(|gang| fates.get(&gang))
+            && !(step.goes_first && *fate == State::Waiting)
         {
             step.state = fate.clone();
         }

@@ -20,8 +20,14 @@ pub struct Step {
     pub to: Option<Text>,
     /// Zero for a binding.
     pub wave: u32,
-    /// The node that a moved pod's replacement really got.
+    /// The node that a steered pod, or a moved pod's replacement, really got.
     pub landed: Option<Text>,
+    /// The target of a move whose planned one no longer takes it.
+    pub(super) detour: Option<Text>,
+    /// What the plan says that a move is for.
+    pub(super) purpose: Text,
+    /// Its pod must be bound before the rest of its gang can exist.
+    pub(super) goes_first: bool,
     pub(super) uid: Option<Text>,
     pub(super) cards: Vec<u32>,
     pub(super) gang: Option<Text>,
@@ -63,6 +69,9 @@ impl Step {
             to: None,
             wave: 0,
             landed: None,
+            detour: None,
+            purpose: Text::default(),
+            goes_first: false,
             uid: uid.filter(|uid| !uid.is_empty()).cloned(),
             cards: Vec::new(),
             gang: None,
@@ -83,6 +92,7 @@ impl Step {
             from: Some(step.from.clone()),
             to: Some(step.to.clone()),
             wave: step.wave,
+            purpose: step.reason.clone(),
             cards: step.devices.clone(),
             ..Self::new(Action::Move, &step.namespace, &step.pod, step.uid.as_ref())
         });
@@ -119,6 +129,10 @@ impl Step {
         self.state == State::Ready && !self.evicted
     }
 
+    pub(super) fn target(&self) -> Option<&Text> {
+        self.detour.as_ref().or(self.to.as_ref())
+    }
+
     pub(super) fn key(&self) -> Key {
         (self.namespace.clone(), self.pod.clone())
     }
@@ -129,6 +143,11 @@ impl Step {
 
     pub(super) fn live_pod<'a>(&self, store: &'a Store) -> Option<&'a LivePod> {
         store.pod(&self.key(), self.uid.as_ref()?)
+    }
+
+    /// Its pod has been evicted, and still holds its place.
+    pub(super) fn is_leaving(&self, store: &Store) -> bool {
+        self.evicted && self.live_pod(store).is_some_and(|pod| !pod.finished)
     }
 
     pub(super) fn live_replacement<'a>(&self, store: &'a Store) -> Option<&'a LivePod> {

@@ -1,7 +1,7 @@
 //! Puts steps to the solver's verifier, against the cluster as it is now.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use stowage_solver::model::{Cluster, NodeId, PodId, Text};
+use stowage_solver::model::{Cluster, Effect, NodeId, Pod, PodId, PodVolume, Text};
 use stowage_solver::{self as solver, Binding, Eviction, Guards, Move, Plan, Violation};
 
 use super::{Action, Step};
@@ -9,7 +9,10 @@ use crate::place::Placement;
 use crate::pod::Key;
 use crate::route::Router;
 use crate::store::Store;
-use crate::{Error, Reason, TAINT, Voice};
+use crate::taints::{AVOID, CLOSED};
+use crate::{Error, Reason, Voice};
+
+const ZONE: &str = "topology.kubernetes.io/zone";
 
 pub(super) struct Trial<'a> {
     pub(super) cluster: Cluster,
@@ -28,20 +31,29 @@ pub(super) struct Objection {
 }
 
 impl<'a> Trial<'a> {
-    /// The pods that have been evicted for the steps in `departed` are taken to be gone already.
+    /// The pods that have been evicted for the `steps` are taken to be gone already.
     pub(super) fn new(
         store: &'a Store,
-        departed: &[Step],
+        steps: &[Step],
         guards: &'a Guards,
         voice: &'a dyn Voice,
     ) -> Result<Self, Error> {
         let mut cluster = store.cluster()?;
         let gone: FxHashSet<&Text> =
-            departed.iter().filter(|step| step.evicted).flat_map(|step| &step.uid).collect();
+            steps.iter().filter(|step| step.evicted).flat_map(|step| &step.uid).collect();
         cluster.pods.retain(|pod| !pod.uid.as_ref().is_some_and(|uid| gone.contains(uid)));
-        for node in &mut cluster.nodes {
-            node.taints.retain(|taint| &*taint.key != TAINT);
+        // The verifier binds no nominee while a pod is leaving its node, not even to that node.
+        let is_as_nominated = |step: &&Step| {
+            step.is_binding() && step.live_pod(store).is_some_and(|pod| pod.nominated == step.to)
+        };
+        let nominees: FxHashSet<&Text> =
+            steps.iter().filter(is_as_nominated).flat_map(|step| &step.uid).collect();
+        for pod in
+            cluster.pods.iter_mut().filter(|pod| pod.uid.as_ref().is_some_and(|uid| nominees.contains(uid)))
+        {
+            pod.details.iter_mut().for_each(|details| details.nominated = None);
         }
+        [AVOID, CLOSED].into_iter().for_each(|taint| taint.disregard(&mut cluster));
         let key = |id: PodId| ((cluster.template_of(id).namespace.clone(), cluster[id].name.clone()), id);
         let pods = (0..cluster.pods.len()).map(PodId::new).map(key).collect();
         let nodes =
@@ -60,8 +72,8 @@ impl<'a> Trial<'a> {
         if self.cluster[id].uid == step.uid { Ok(id) } else { Err(Reason::Recreated) }
     }
 
-    fn node(&self, name: &Option<Text>) -> Result<NodeId, Reason> {
-        let name = name.clone().unwrap_or_default();
+    fn node(&self, name: Option<&Text>) -> Result<NodeId, Reason> {
+        let name = name.cloned().unwrap_or_default();
         self.nodes.get(&name).copied().ok_or(Reason::UnknownNode(name))
     }
 
@@ -78,26 +90,80 @@ impl<'a> Trial<'a> {
         true
     }
 
-    /// The nodes that would take the step's pod if it were waiting.
-    pub(super) fn nodes_for(mut self, step: &Step) -> Result<Vec<Text>, Error> {
-        let Ok(id) = self.pod(step) else { return Ok(Vec::new()) };
-        self.unbind(step);
-        let explained = solver::explain(&self.cluster, &[id], self.guards)?;
-        let feasible = explained.iter().flat_map(|pods| &pods.explanation.feasible);
-        Ok(feasible.map(|&node| self.cluster[node].name.clone()).collect())
+    /// For each chosen step, the nodes that would take a pod like its own: `beside` that, or instead of it.
+    pub(super) fn choices(
+        &mut self,
+        steps: &[Step],
+        chosen: &[usize],
+        beside: bool,
+        guards: &Guards,
+    ) -> Result<FxHashMap<usize, Vec<Text>>, Error> {
+        if chosen.is_empty() {
+            return Ok(FxHashMap::default());
+        }
+        let (count, mut unbound, mut asked) = (self.cluster.pods.len(), Vec::new(), FxHashMap::default());
+        for &at in chosen {
+            let Ok(mut id) = self.pod(&steps[at]) else { continue };
+            let waiting = Pod::new(self.cluster[id].name.clone(), self.cluster[id].shape);
+            if beside {
+                id = self.cluster.add_pod(waiting);
+            } else {
+                unbound.push((id, std::mem::replace(&mut self.cluster.pods[id.index()], waiting)));
+            }
+            self.cluster.pods[id.index()].uid = steps[at].uid.clone();
+            asked.insert(id, at);
+        }
+        let explained = solver::explain(&self.cluster, &asked.keys().copied().collect::<Vec<_>>(), guards);
+        self.cluster.pods.truncate(count);
+        unbound.into_iter().for_each(|(id, pod)| self.cluster.pods[id.index()] = pod);
+        let mut choices = FxHashMap::default();
+        for group in explained? {
+            let nodes = group.explanation.feasible.iter().map(|&node| self.cluster[node].name.clone());
+            choices.extend(group.pods.iter().map(|pod| (asked[pod], nodes.clone().collect())));
+        }
+        Ok(choices)
+    }
+
+    pub(super) fn zone_of(&self, node: &Text) -> Option<&Text> {
+        self.cluster[*self.nodes.get(node)?].labels.get(ZONE)
+    }
+
+    pub(super) fn tolerates_soft_taints(&self, step: &Step) -> bool {
+        let mut tolerations =
+            self.pod(step).into_iter().flat_map(|id| &self.cluster.template_of(id).spec.tolerations);
+        tolerations
+            .any(|it| it.key.is_empty() && it.effect.is_none_or(|effect| effect == Effect::PreferNoSchedule))
+    }
+
+    /// Whether a second pod on another node would wait in vain for a disk of the step's pod.
+    pub(super) fn has_exclusive_volume(&self, step: &Step) -> bool {
+        let is_exclusive = |volume: &PodVolume| match volume {
+            PodVolume::Claim(name) => !self.cluster.storage.claims.iter().any(|claim| {
+                let modes = claim.request.modes;
+                (&claim.namespace, &claim.name) == (&step.namespace, name)
+                    && (modes.read_write_many || modes.read_only_many)
+            }),
+            PodVolume::Inline(disk) => !disk.shareable,
+            _ => false,
+        };
+        self.pod(step).is_ok_and(|id| self.cluster.template_of(id).spec.volumes.iter().any(is_exclusive))
     }
 
     /// How each of these bindings would be written.
-    pub(super) fn placements(&self, steps: &[Step], chosen: &[usize]) -> Vec<Result<Placement, Reason>> {
-        let router = Router::new(self.store, &self.cluster);
+    pub(super) fn placements(
+        &self,
+        steps: &[Step],
+        chosen: &[usize],
+        take_over: &[Text],
+    ) -> Vec<Result<Placement, Reason>> {
+        let router = Router::new(self.store, &self.cluster, take_over);
         let placement = |step: &Step| {
-            let (pod, node) = (step.live_pod(self.store).ok_or(Reason::Gone)?, self.node(&step.to)?);
-            let route = router.route(pod, self.pod(step)?, node)?;
+            let (pod, node) = (step.live_pod(self.store).ok_or(Reason::Gone)?, self.node(step.target())?);
             Ok(Placement {
                 cards: step.cards.clone(),
                 planned_as: step.planned_as.clone(),
                 gang: step.gang_key(),
-                ..Placement::new(pod.clone(), self.cluster[node].name.clone(), route)
+                ..router.placement(pod, self.pod(step)?, node)?
             })
         };
         chosen.iter().map(|&at| placement(&steps[at])).collect()
@@ -131,19 +197,21 @@ impl<'a> Trial<'a> {
         Ok(match step.action {
             Action::Evict => {
                 let mut eviction = Eviction::default();
-                (eviction.pod, eviction.from, eviction.wave) = (pod, self.node(&step.from)?, step.wave);
+                (eviction.pod, eviction.from, eviction.wave) =
+                    (pod, self.node(step.from.as_ref())?, step.wave);
                 plan.evictions.push(eviction);
                 (Action::Evict, plan.evictions.len() - 1)
             }
             Action::Move => {
                 let mut moved = Move::default();
-                (moved.pod, moved.from, moved.to) = (pod, self.node(&step.from)?, self.node(&step.to)?);
+                (moved.pod, moved.from, moved.to) =
+                    (pod, self.node(step.from.as_ref())?, self.node(step.target())?);
                 (moved.wave, moved.cards) = (step.wave, step.cards.clone());
                 plan.moves.push(moved);
                 (Action::Move, plan.moves.len() - 1)
             }
             Action::Bind | Action::Steer => {
-                let mut binding = Binding::new(pod, self.node(&step.to)?);
+                let mut binding = Binding::new(pod, self.node(step.target())?);
                 binding.cards = step.cards.clone();
                 plan.bindings.push(binding);
                 (Action::Bind, plan.bindings.len() - 1)

@@ -1,9 +1,12 @@
 //! The near-line scheduler: it gathers pods as they arrive, and places them in batches.
 
 mod batch;
-mod lease;
+mod holds;
 mod metrics;
+mod model;
+mod preempt;
 mod refusals;
+mod room;
 mod term;
 
 use std::net::TcpListener;
@@ -14,9 +17,9 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 
 use crate::api::Backoff;
+use crate::lease::{Leadership, Lease, is_lasting};
 use crate::view::TICK;
-use crate::{Connection, Error, SCHEDULER, Usage, Voice};
-use lease::{Leadership, Lease};
+use crate::{Connection, Error, LeaseName, Usage, Voice};
 use metrics::Metrics;
 use term::Term;
 
@@ -29,24 +32,12 @@ pub struct RunOptions {
     pub concurrency: usize,
     /// Place only the pods of this namespace.
     pub namespace: Option<String>,
-    /// By default, that of the [`Connection`].
-    pub lease_namespace: Option<String>,
-    pub lease_name: String,
+    pub lease: LeaseName,
     pub usage: Usage,
-}
-
-impl Default for RunOptions {
-    fn default() -> Self {
-        Self {
-            solver: stowage_solver::Options::default(),
-            window: Duration::from_millis(200),
-            concurrency: 32,
-            namespace: None,
-            lease_namespace: None,
-            lease_name: SCHEDULER.into(),
-            usage: Usage::default(),
-        }
-    }
+    /// Evict pods of lower priority for those that do not fit.
+    pub preempts: bool,
+    /// After this long, room is kept for a pod that later ones overtake.
+    pub reserve_after: Duration,
 }
 
 struct Service<'a> {
@@ -56,6 +47,8 @@ struct Service<'a> {
     stop: &'a AtomicBool,
     leadership: Arc<Leadership>,
     metrics: Arc<Metrics>,
+    /// The value of our taints, which tells them from those of a `run` with another Lease.
+    mark: String,
 }
 
 impl Connection {
@@ -74,14 +67,7 @@ impl Connection {
             tokio::net::TcpListener::from_std(listener)
         });
         let listener = listener.map_err(|cause| Error::System { action: "listen".into(), cause })?;
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| SCHEDULER.into());
-        let namespace = options.lease_namespace.as_deref().unwrap_or(self.namespace());
-        let lease = Lease::new(
-            &self.api,
-            namespace,
-            &options.lease_name,
-            &format!("{host}_{:016x}", fastrand::u64(..)),
-        );
+        let lease = Lease::new(&self.api, options.lease.clone());
         let service = Service {
             connection: self,
             options,
@@ -89,12 +75,13 @@ impl Connection {
             stop,
             leadership: Arc::default(),
             metrics: Arc::default(),
+            mark: mark_of(&options.lease),
         };
 
         let mut tasks = JoinSet::new();
         tasks.spawn_on(service.metrics.clone().serve(listener), self.runtime.handle());
         tasks.spawn_on(lease.clone().campaign(service.leadership.clone()), self.runtime.handle());
-        let result = service.serve(&format!("{namespace}/{}", options.lease_name));
+        let result = service.serve(&options.lease);
         self.runtime.block_on(tasks.shutdown());
         if let (Ok(()), Err(failure)) = (&result, self.runtime.block_on(lease.release())) {
             voice.note(&format!("the Lease was not released, and will expire: {failure}"));
@@ -103,12 +90,20 @@ impl Connection {
     }
 }
 
+/// The end of the Lease's full name, as far as it fits a taint's value.
+fn mark_of(lease: &LeaseName) -> String {
+    let name = format!("{}_{}", lease.namespace, lease.name);
+    name[name.ceil_char_boundary(name.len().saturating_sub(63))..]
+        .trim_start_matches(['-', '.', '_'])
+        .to_owned()
+}
+
 impl Service<'_> {
     fn is_stopping(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
 
-    fn serve(&self, lease: &str) -> Result<(), Error> {
+    fn serve(&self, lease: &LeaseName) -> Result<(), Error> {
         let (mut said, mut has_served) = (String::new(), false);
         let (mut backoff, mut next_try) = (Backoff::new(), Instant::now());
         let mut say = |message: String| {
@@ -134,7 +129,7 @@ impl Service<'_> {
                     }
                 }
                 (None, Some(Ok(holder))) => say(format!("standing by: {holder} holds the Lease {lease}")),
-                (None, Some(Err(failure))) if !has_served && !failure.is_transient() && !failure.is(409) => {
+                (None, Some(Err(failure))) if !has_served && is_lasting(&failure) => {
                     return Err(failure.during(format!("hold the Lease {lease}")));
                 }
                 (None, Some(Err(failure))) => {

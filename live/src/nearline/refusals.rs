@@ -3,14 +3,13 @@
 use std::hash::{BuildHasher, Hash};
 
 use futures_util::{StreamExt, stream};
-use k8s_openapi::jiff::Timestamp;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::json;
 use stowage_solver::Explanation;
 use stowage_solver::model::Text;
 
-use crate::SCHEDULER;
-use crate::api::{Api, Failure, escaped};
+use crate::api::{Api, Failure, timestamp};
+use crate::event::{Event, cut_to_size};
 use crate::pod::{Key, LivePod};
 use crate::store::Store;
 
@@ -26,11 +25,7 @@ pub(super) struct Refusal {
 
 impl Refusal {
     pub(super) fn new(gist: impl Hash, message: &str) -> Self {
-        // The API server limits an event's message to 1 KiB.
-        Self {
-            gist: FxBuildHasher.hash_one(gist),
-            message: message[..message.floor_char_boundary(1024)].into(),
-        }
+        Self { gist: FxBuildHasher.hash_one(gist), message: cut_to_size(message).into() }
     }
 
     pub(super) fn explained(explanation: &Explanation, message: &str) -> Self {
@@ -53,7 +48,7 @@ impl Refusals {
         let before = std::mem::take(&mut self.told);
         self.untold.clear();
         for (pod, refusal) in refused {
-            let on_pod = pod.refusal.as_deref() == Some(&refusal.message);
+            let on_pod = pod.unschedulable && pod.refusal.as_deref() == Some(&refusal.message);
             if on_pod || before.get(&pod.uid) == Some(&refusal.gist) {
                 self.told.insert(pod.uid.clone(), refusal.gist);
             } else {
@@ -89,35 +84,15 @@ impl Refusals {
 }
 
 async fn tell(api: &Api, pod: &LivePod, message: &str) -> Result<(), Failure> {
-    let (namespace, name) = &pod.key;
-    let now = format!("{:.0}", Timestamp::now());
-    let reason = if pod.gated { "SchedulingGated" } else { "Unschedulable" };
+    // Autoscalers go by this reason alone, so a pod behind our gate gets it too.
     let mut condition =
-        json!({"type": "PodScheduled", "status": "False", "reason": reason, "message": message});
+        json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
     if pod.refusal.is_none() {
-        condition["lastTransitionTime"] = json!(now);
+        condition["lastTransitionTime"] = timestamp().into();
     }
     // The version keeps a pod that was bound meanwhile from being marked.
     let patch =
         json!({"metadata": {"resourceVersion": pod.resource_version}, "status": {"conditions": [condition]}});
     api.merge_by_key(&format!("{}/status", pod.path()), &patch).await?;
-
-    let stem = name[..name.floor_char_boundary(230)].trim_end_matches(['-', '.']);
-    let event = json!({
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"name": format!("{stem}.{:x}", fastrand::u64(..))},
-        "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": name, "uid": pod.uid},
-        "type": "Warning",
-        "reason": "FailedScheduling",
-        "message": message,
-        "source": {"component": SCHEDULER},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    });
-    match api.post(&format!("/api/v1/namespaces/{}/events", escaped(namespace)), &event).await {
-        Err(failure) if !failure.is(409) => Err(failure),
-        _ => Ok(()),
-    }
+    Event::FailedScheduling.post(api, pod, message).await
 }

@@ -1,6 +1,7 @@
 //! What acting on a pod needs to know, beyond the solver's model of it.
 
 mod lineage;
+pub(crate) mod marks;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -29,11 +30,18 @@ pub(crate) struct LivePod {
     /// Where it was sent, while the API server does not show it there yet.
     pub(crate) assumed: Option<Text>,
     pub(crate) created: i64,
+    pub(crate) started: i64,
+    pub(crate) priority: i32,
+    pub(crate) never_preempts: bool,
     pub(crate) terminating: bool,
     /// When its eviction or deletion was asked for, if that can still be told.
     pub(crate) evicted_at: Option<i64>,
+    /// When its grace period ends.
+    pub(crate) gone_by: Option<i64>,
     pub(crate) finished: bool,
     pub(crate) ready: bool,
+    /// Empty for the default scheduler.
+    pub(crate) scheduler: Text,
     /// Its `schedulerName` is ours.
     pub(crate) ours: bool,
     pub(crate) gated: bool,
@@ -43,7 +51,20 @@ pub(crate) struct LivePod {
     /// It asks for cards by the openb annotations.
     pub(crate) gpu_annotations: bool,
     pub(crate) steered_to: Option<Text>,
+    pub(crate) nominated: Option<Text>,
     pub(crate) planned_as: Option<Text>,
+    /// It has the gate from our admission policy, not from its template.
+    pub(crate) gated_by_policy: bool,
+    /// Its `pod-template-hash`.
+    pub(crate) revision: Option<Text>,
+    /// The value of [`marks::RELEASED_FROM`].
+    pub(crate) released_from: Option<Text>,
+    /// When a replacement in its service last failed to become ready.
+    pub(crate) replacement_failed_at: Option<i64>,
+    /// Someone has opted it out of moves for good.
+    pub(crate) never_moves: bool,
+    /// Its controller makes the rest of its group only once it has a node.
+    pub(crate) goes_first: bool,
     /// The message of a false `PodScheduled` condition.
     pub(crate) refusal: Option<String>,
     /// A scheduler has tried it, and found no node.
@@ -51,6 +72,8 @@ pub(crate) struct LivePod {
     pub(crate) generate_name: Option<String>,
     /// The uid of its controller.
     pub(crate) owner: Option<Text>,
+    pub(crate) owner_kind: Text,
+    pub(crate) owner_name: Text,
     pub(crate) lineage: Lineage,
     /// The whole object, kept until it is bound.
     pub(crate) json: Option<Box<RawValue>>,
@@ -100,6 +123,8 @@ struct Spec {
     node_name: Option<Text>,
     scheduler_name: String,
     scheduling_gates: Vec<Gate>,
+    priority: i32,
+    preemption_policy: String,
 }
 
 #[derive(Deserialize)]
@@ -108,9 +133,11 @@ struct Gate {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 struct Status {
     phase: String,
+    start_time: Option<String>,
+    nominated_node_name: Option<Text>,
     conditions: Vec<Condition>,
 }
 
@@ -142,9 +169,25 @@ impl LivePod {
             condition("DisruptionTarget", "True").and_then(|c| c.last_transition_time.as_ref());
         let owner = metadata.owner_references.iter().find(|owner| owner.controller);
         let node = spec.node_name.filter(|name| !name.is_empty());
+        let created = metadata.creation_timestamp.as_ref().map_or(0, seconds);
         Ok(Self {
             assumed: None,
-            created: metadata.creation_timestamp.as_ref().map_or(0, seconds),
+            created,
+            started: status.start_time.as_ref().map_or(created, seconds),
+            priority: spec.priority,
+            never_preempts: spec.preemption_policy == "Never",
+            gone_by: metadata.deletion_timestamp.as_ref().map(seconds),
+            scheduler: if spec.scheduler_name == "default-scheduler" { "" } else { &spec.scheduler_name }
+                .into(),
+            nominated: status.nominated_node_name.clone().filter(|name| !name.is_empty()),
+            gated_by_policy: annotation(marks::GATED_BY_POLICY).is_some(),
+            revision: metadata.labels.get(marks::REVISION).map(|hash| Text::from(&**hash)),
+            released_from: annotation(marks::RELEASED_FROM),
+            replacement_failed_at: annotation(marks::REPLACEMENT_FAILED).map(|at| seconds(&at.to_string())),
+            never_moves: annotation(marks::DO_NOT_MOVE).as_deref() == Some("true"),
+            goes_first: goes_first(&metadata),
+            owner_kind: owner.map_or("", |owner| &owner.kind).into(),
+            owner_name: owner.map_or("", |owner| &owner.name).into(),
             terminating: metadata.deletion_timestamp.is_some(),
             evicted_at: disrupted_at.map(seconds).or(deleted_at),
             finished: matches!(&*status.phase, "Succeeded" | "Failed"),
@@ -186,15 +229,31 @@ impl LivePod {
         self.is_alive() && self.place().is_none()
     }
 
-    /// Whether a replacement would wait for us, as this one did.
-    pub(crate) fn can_be_steered(&self) -> bool {
-        self.ours || self.steered_to.is_some()
+    pub(crate) fn is_serving(&self) -> bool {
+        self.ready && self.is_alive()
     }
 
-    /// The node that its own scheduler has been left to bind it to.
-    pub(crate) fn handed_over_to(&self) -> Option<&Text> {
-        self.steered_to.as_ref().filter(|_| !self.gated && !self.ours)
+    /// DaemonSet and mirror pods come with their node, and keep none in use.
+    pub(crate) fn belongs_to_node(&self) -> bool {
+        matches!(&*self.owner_kind, "DaemonSet" | "Node")
     }
+
+    pub(crate) fn name(&self) -> String {
+        format!("{}/{}", self.key.0, self.key.1)
+    }
+
+    /// The node that its own scheduler has been left to bind it to, until that says it cannot.
+    pub(crate) fn handed_over_to(&self) -> Option<&Text> {
+        self.steered_to.as_ref().filter(|_| !self.gated && !self.ours && !self.unschedulable)
+    }
+}
+
+fn goes_first(metadata: &Metadata) -> bool {
+    let value = |key: &str| metadata.labels.get(key).or(metadata.annotations.get(key)).map(|value| &**value);
+    let leads = |exclusive, index| value(exclusive).is_some() && value(index) == Some("0");
+    leads("alpha.jobset.sigs.k8s.io/exclusive-topology", "batch.kubernetes.io/job-completion-index")
+        || leads("leaderworkerset.sigs.k8s.io/exclusive-topology", "leaderworkerset.sigs.k8s.io/worker-index")
+        || value("spark-role") == Some("driver")
 }
 
 pub(crate) fn list_of<'a>(pods: impl Iterator<Item = &'a str>) -> Vec<u8> {

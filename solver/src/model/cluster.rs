@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Amounts, Devices, Flavors, Gang, Labels, Node, NodeId, NodePool, Pod, PodId, Quota, Selector, Sequel, Shape, ShapeId,
-    Storage, Template, TemplateId, Text, Workload,
+    Amounts, Devices, Flavors, Gang, Labels, Node, NodeId, NodePool, Pod, PodId, Quota, Selector, Sequel,
+    Shape, ShapeId, Storage, Template, TemplateId, Text, Workload,
 };
 
 /// Nodes, the pods on them, the pods that wait, and the objects that their rules refer to.

@@ -23,7 +23,7 @@ fn assert_as_planned(lab: &Lab, plan: &Value) {
 #[ignore = "needs tools/kube-lab"]
 fn every_pod_reaches_its_planned_node_once_the_plan_is_confirmed() {
     let lab = Lab::up(&[]);
-    lab.load_workload("burst --nodes 20 --pods 300");
+    lab.load_workload("burst --nodes 30 --pods 300");
     let before = lab.places();
     lab.admin.run("snapshot --live -o cluster.snap", 0).said("300 pending");
     lab.admin.run("plan --live --effort fast --require-all -o plan.json", 0).said("metrics.k8s.io");

@@ -17,8 +17,8 @@ pub(super) fn command_of(pod_spec: &Value) -> String {
 #[test]
 #[ignore = "needs tools/kube-lab"]
 fn the_server_accepts_every_base_and_kubectl_finds_the_plugin() {
-    let lab = Lab::up(&["--pod-security"]);
-    ["common", "rebalance", "rebalance-apply", "nearline", "bench"]
+    let lab = Lab::up(&["--pod-security", "--policies"]);
+    ["common", "rebalance", "rebalance-apply", "steering", "nearline", "bench"]
         .into_iter()
         .for_each(|base| lab.deploy(base));
 
@@ -54,13 +54,15 @@ fn the_cron_job_reports_and_once_switched_on_consolidates() {
     };
     let (account, command) = cron_job("rebalance", &["list pods -A"]);
     assert!(!account.run(&command, 0).stderr().contains("permission"));
-    account.run(&format!("{command} --apply --yes"), 3).said("forbidden");
+    account.run(&format!("{command} --apply --yes"), 1).said("forbidden");
     assert_eq!(lab.places(), before);
 
     let (account, command) = cron_job("rebalance-apply", &["patch nodes -A"]);
-    assert!(!account.run(&command, 0).said("moved").stderr().contains("permission"));
+    // Pure packing, so that how many nodes are needed is plain.
+    let command = format!("{command} --headroom=0 --availability=ignore");
+    assert!(!account.run(&command, 0).said("freed 3 of 3 nodes promised").stderr().contains("permission"));
     lab.await_running(12);
-    assert_eq!((nodes_used(), lab.taint_keys()), (3, vec![]));
+    assert_eq!((nodes_used(), lab.taint_keys()), (3, vec!["stowage/closed".to_owned(); 3]));
 
     let settled = lab.places();
     account.run(&command, 0);

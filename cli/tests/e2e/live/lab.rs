@@ -1,19 +1,17 @@
 //! A real control plane on loopback, from tools/kube-lab.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use super::objects::{PODS, list, name_of, node, node_of};
+use super::kubelet::Kubelet;
+use super::objects::{PODS, is_serving, list, name_of, node, node_of, pod, urgent};
 use super::user::{Process, User, until};
 
 pub(super) fn repository(path: &str) -> PathBuf {
@@ -24,7 +22,7 @@ pub(super) struct Lab {
     pub(super) admin: User,
     pub(super) api: Api,
     cluster: Value,
-    kubelet: Option<(Arc<AtomicBool>, JoinHandle<()>)>,
+    kubelet: Option<Kubelet>,
     servers: Servers,
 }
 
@@ -82,7 +80,11 @@ impl Lab {
         let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
         let root = if version == "v1" { "api" } else { "apis" };
         let scope = object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}"));
-        let plural = kind.to_lowercase() + if kind.ends_with('s') { "es" } else { "s" };
+        let plural = match kind.to_lowercase() {
+            kind if kind.ends_with('y') => format!("{}ies", kind.trim_end_matches('y')),
+            kind if kind.ends_with('s') => kind + "es",
+            kind => kind + "s",
+        };
         self.api.call(
             "POST",
             &format!("/{root}/{version}{}/{plural}", scope.unwrap_or_default()),
@@ -92,6 +94,12 @@ impl Lab {
 
     pub(super) fn delete_pod(&self, name: &str) {
         self.api.call("DELETE", &format!("{PODS}/{name}?gracePeriodSeconds=0"), None);
+    }
+
+    /// A finalizer keeps a deleted pod in its place for as long as it is held.
+    pub(super) fn hold(&self, name: &str, is_held: bool) {
+        let patch = json!({"metadata": {"finalizers": is_held.then_some(["example.com/hold"])}});
+        self.api.call("PATCH", &format!("{PODS}/{name}"), Some(&patch));
     }
 
     pub(super) fn pod(&self, name: &str) -> Value {
@@ -143,6 +151,64 @@ impl Lab {
         taints.map(|taint| taint["key"].as_str().unwrap().to_owned()).collect()
     }
 
+    /// The nodes that have a taint with this key.
+    pub(super) fn tainted(&self, key: &str) -> Vec<String> {
+        let has_it = |node: &&Value| list(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == key);
+        self.items("/api/v1/nodes").iter().filter(has_it).map(|node| name_of(node).to_owned()).collect()
+    }
+
+    /// The pods that have an event with this reason.
+    pub(super) fn pods_with_event(&self, reason: &str) -> BTreeSet<String> {
+        let events = self.items(&format!(
+            "/api/v1/namespaces/default/events?fieldSelector=reason={reason},source=stowage"
+        ));
+        events.iter().map(|event| event["involvedObject"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// The nodes of an app's pods, in order.
+    pub(super) fn homes(&self, app: &str) -> Vec<String> {
+        let mut homes: Vec<String> =
+            self.places().into_iter().filter(|(pod, _)| pod.starts_with(app)).map(|(_, node)| node).collect();
+        homes.sort();
+        homes
+    }
+
+    /// Adds the priority class `high`, and waits until admission knows it.
+    pub(super) fn add_high_priority(&self) {
+        let class = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9});
+        self.create(class);
+        let (path, probe) = (format!("{PODS}?dryRun=All"), urgent(pod("probe", 1)));
+        until("admission to know the class", || self.api.try_call("POST", &path, Some(&probe)).is_ok());
+    }
+
+    /// Has admission refuse to evict the pods whose names start so.
+    pub(super) fn deny_evictions(&self, prefix: &str) {
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]});
+        let validation =
+            json!({"expression": format!("!request.name.startsWith('{prefix}')"), "reason": "Forbidden"});
+        for (kind, spec) in [
+            (
+                "ValidatingAdmissionPolicy",
+                json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}),
+            ),
+            (
+                "ValidatingAdmissionPolicyBinding",
+                json!({"policyName": "keep", "validationActions": ["Deny"]}),
+            ),
+        ] {
+            let version = "admissionregistration.k8s.io/v1";
+            self.create(
+                json!({"apiVersion": version, "kind": kind, "metadata": {"name": "keep"}, "spec": spec}),
+            );
+        }
+        let probe = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": prefix}});
+        until("the policy to be in force", || {
+            let answer =
+                self.api.try_call("POST", &format!("{PODS}/{prefix}/eviction?dryRun=All"), Some(&probe));
+            answer.is_err_and(|error| error.to_string().contains("denied request"))
+        });
+    }
+
     pub(super) fn kubectl(&self, arguments: &[&str]) -> Process {
         let mut kubectl = self.admin.command(kube_lab(&["which", "kubectl"]).trim_end());
         // Plugins are looked for there.
@@ -158,62 +224,66 @@ impl Lab {
 
     /// Acts as the service account of a pod spec from deploy/, once its roles allow `proof`.
     pub(super) fn act_as(&self, pod_spec: &Value, proof: &[&str]) -> User {
+        self.act_in("stowage", pod_spec, proof)
+    }
+
+    pub(super) fn act_in(&self, namespace: &str, pod_spec: &Value, proof: &[&str]) -> User {
         let account = pod_spec["serviceAccountName"].as_str().unwrap();
-        let user = format!("--as=system:serviceaccount:stowage:{account}");
+        let user = format!("--as=system:serviceaccount:{namespace}:{account}");
         for request in proof {
             let arguments: Vec<&str> =
                 ["auth", "can-i", &user].into_iter().chain(request.split(' ')).collect();
             until("the role to take effect", || self.kubectl(&arguments).status() == Some(0));
         }
-        let path = format!("/api/v1/namespaces/stowage/serviceaccounts/{account}/token");
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
         let token = self.api.call("POST", &path, Some(&json!({"spec": {}})));
         User::new(&self.cluster, &json!({"token": token["status"]["token"]}))
     }
 
     /// Does a kubelet's part from now on: bound pods become ready, and deleted ones go away.
     pub(super) fn with_kubelet(mut self) -> Self {
-        let (stop, api) = (Arc::new(AtomicBool::new(false)), self.api.clone());
-        let stopped = stop.clone();
-        let kubelet = std::thread::spawn(move || {
-            while !stopped.load(Ordering::Relaxed) {
-                let pods = api.try_call("GET", PODS, None).unwrap_or_default();
-                list(&pods["items"])
-                    .iter()
-                    .filter(|pod| node_of(pod).is_some())
-                    .for_each(|pod| tend(&api, pod));
-                std::thread::sleep(Duration::from_millis(100));
-            }
-        });
-        self.kubelet = Some((stop, kubelet));
+        self.kubelet = Some(Kubelet::start(self.api.clone()));
         self
     }
-}
 
-/// A write that loses a race is made again in the next round.
-fn tend(api: &Api, pod: &Value) {
-    let (path, uid) = (format!("{PODS}/{}", name_of(pod)), &pod["metadata"]["uid"]);
-    if pod["metadata"]["deletionTimestamp"].is_string() {
-        let _ = api.try_call(
-            "DELETE",
-            &path,
-            Some(&json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}})),
-        );
-    } else if pod["status"]["phase"] != "Running" {
-        let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
-        let _ = api.try_call(
-            "PATCH",
-            &format!("{path}/status"),
-            Some(&json!({"metadata": {"uid": uid}, "status": status})),
-        );
+    pub(super) fn kubelet(&self) -> &Kubelet {
+        self.kubelet.as_ref().unwrap()
+    }
+
+    /// Starts to follow the default namespace's pods.
+    pub(super) fn history(&self) -> History<'_> {
+        History { lab: self, start: self.api.call("GET", PODS, None) }
     }
 }
 
-impl Drop for Lab {
-    fn drop(&mut self) {
-        if let Some((stop, kubelet)) = self.kubelet.take() {
-            stop.store(true, Ordering::Relaxed);
-            let _ = kubelet.join();
+pub(super) struct History<'a> {
+    lab: &'a Lab,
+    start: Value,
+}
+
+impl History<'_> {
+    /// The fewest ready pods that `app` has had at any moment, by every change that the server has stored.
+    pub(super) fn fewest_ready(&self, app: &str) -> usize {
+        let of_app = |pod: &&Value| pod["metadata"]["labels"]["app"] == app;
+        let serving = list(&self.start["items"]).iter().filter(of_app).filter(|pod| is_serving(pod));
+        let mut ready: BTreeSet<String> = serving.map(|pod| name_of(pod).to_owned()).collect();
+        let version = self.start["metadata"]["resourceVersion"].as_str().unwrap();
+        let request =
+            http::Request::get(format!("{PODS}?watch=true&timeoutSeconds=2&resourceVersion={version}"));
+        let Api { client, runtime } = &self.lab.api;
+        let changes = runtime.block_on(client.request_text(request.body(Vec::new()).unwrap())).unwrap();
+        let mut fewest = ready.len();
+        for change in changes.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+            let pod = &change["object"];
+            assert_ne!(change["type"], "ERROR", "{pod}");
+            if of_app(&pod) && is_serving(pod) && change["type"] != "DELETED" {
+                ready.insert(name_of(pod).into());
+            } else {
+                ready.remove(name_of(pod));
+            }
+            fewest = fewest.min(ready.len());
         }
+        fewest
     }
 }
 

@@ -3,12 +3,17 @@
 //! Tests wait for conditions, never for a length of time, and stop whatever they start.
 
 mod apply;
+mod availability;
+mod chart;
 mod deploy;
+mod kubelet;
 mod lab;
 mod mock;
 mod moves;
 mod objects;
+mod preemption;
 mod reading;
 mod run;
+mod steering;
 mod user;
 mod writing;

@@ -20,7 +20,7 @@ fn running(nodes: &[&str], shape: fn(Value) -> Value) -> Lab {
 }
 
 /// Moves each pod of a node, the first in `first_wave` and the others a wave apart.
-fn moves(lab: &Lab, from: &str, to: &str, first_wave: u32) -> Vec<Value> {
+pub(super) fn moves(lab: &Lab, from: &str, to: &str, first_wave: u32) -> Vec<Value> {
     let step = |(pod, wave): (&Value, u32)| json!({"pod": name_of(pod), "uid": pod["metadata"]["uid"], "from": from, "to": to, "wave": wave});
     lab.pods().iter().filter(|pod| node_of(pod) == Some(from)).zip(first_wave..).map(step).collect()
 }
@@ -39,7 +39,10 @@ fn gated_replacements_land_as_planned_wave_by_wave_also_after_a_kill() {
     until("the replacement", || lab.pods().len() == 4);
 
     assert_eq!(lab.admin.apply(&plan, 0), ["done"; 3]);
-    assert_eq!((&*lab.census(), lab.taint_keys()), ("n3:4", vec!["theirs".to_owned()]));
+    assert_eq!(
+        (&*lab.census(), lab.tainted("stowage/moving").len(), lab.tainted("theirs").len()),
+        ("n3:4", 0, 1)
+    );
     let settled = lab.places();
     assert_eq!(lab.admin.apply(&plan, 0), ["already-done"; 3]);
     assert_eq!(lab.places(), settled);
@@ -67,42 +70,43 @@ fn a_budget_or_a_recreated_pod_keeps_an_eviction_from_happening() {
 fn moves_stop_when_the_cluster_drifts_or_the_process_is_told_to() {
     let lab = running(&["n1", "n1", "n1"], ours);
     let steps = moves(&lab, "n1", "n2", 1);
-    // A finalizer keeps a wave from ending until the test lets it.
-    let hold = |step: &Value, finalizers: Value| {
-        let path = format!("{PODS}/{}", step["pod"].as_str().unwrap());
-        lab.api.call("PATCH", &path, Some(&json!({"metadata": {"finalizers": finalizers}})));
-    };
-    hold(&steps[0], json!(["example.com/hold"]));
+    let first = steps[0]["pod"].as_str().unwrap();
+    lab.hold(first, true);
     lab.admin.save("plan.json", &plan(json!({"moves": steps})));
 
     let apply = lab.admin.start("apply plan.json --yes --format json");
     until("the first move", || lab.census() == "n1:2 n2:1");
-    assert_eq!(lab.taint_keys(), ["stowage/moving"]);
+    until("the old pod's eviction", || lab.pods_with_event("Moved").len() == 1);
     apply.terminate().exits_with(3).said("interrupted");
-    assert!(lab.taint_keys().is_empty());
+    // The empty node stays closed.
+    let is_only_n3_tainted = || lab.tainted("stowage/closed") == ["n3"] && lab.taint_keys().len() == 1;
+    assert!(is_only_n3_tainted());
 
     let apply = lab.admin.start("apply plan.json --yes --format json");
     apply.says("would move 2 pods");
     lab.create(on("n2", pod("intruder", 3)));
-    hold(&steps[0], Value::Null);
+    lab.hold(first, false);
     assert_eq!(apply.exits_with(3).fates()[..2], ["already-done", "invalid"]);
-    assert_eq!((&*lab.census(), lab.taint_keys()), ("n1:2 n2:2", vec![]));
+    assert_eq!((&*lab.census(), is_only_n3_tainted()), ("n1:2 n2:2", true));
 }
 
 #[test]
 #[ignore = "needs tools/kube-lab"]
-fn a_replacement_that_cannot_be_steered_is_reported_where_it_landed() {
+fn a_replacement_that_its_scheduler_sends_elsewhere_is_reported_where_it_landed() {
     let lab = Lab::up(&["--controllers", "--scheduler"]).with_kubelet();
     lab.add_nodes(1, 4);
-    lab.create(with(deployment(1, template("db", 1)), json!({"kind": "StatefulSet"})));
+    lab.create(stateful_set(1, template("db", 1)));
     lab.await_running(1);
     lab.create(node("n2", 4));
-    lab.create(node("n3", 4));
-    lab.set_taints("n2", json!([{"key": "unloved", "effect": "PreferNoSchedule"}]));
+    lab.create(node("n3", 8));
+    let unloved = |key| json!({"key": key, "effect": "PreferNoSchedule"});
+    lab.set_taints("n2", json!(["a", "b", "c"].map(unloved)));
+    lab.create(on("n3", pod("anchor", 0)));
 
     lab.admin.save("plan.json", &plan(json!({"moves": moves(&lab, "n1", "n2", 1)})));
-    let report = lab.admin.run("apply plan.json --yes --format json", 0).json();
-    assert_eq!((&report["steps"][0]["landed"], &*lab.census()), (&json!("n3"), "n3:1"));
+    let report = lab.admin.run("apply plan.json --yes --allow-downtime --format json", 0).json();
+    assert_eq!((&report["steps"][0]["landed"], &*lab.census()), (&json!("n3"), "n3:2"));
+    assert_eq!(report["record"]["landedAsPlanned"], 0);
 }
 
 #[test]
@@ -122,15 +126,13 @@ fn a_pod_is_preempted_only_for_one_that_is_still_there() {
     let lab = Lab::up(&[]).with_kubelet();
     lab.add_nodes(1, 4);
     lab.create(on("n1", pod("victim", 4)));
-    let class = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9});
-    lab.create(class);
+    lab.add_high_priority();
     let plan = plan(
         json!({"evictions": [{"pod": "victim", "from": "n1"}], "bindings": [{"pod": "urgent", "node": "n1"}]}),
     );
     assert_eq!(lab.admin.apply(&plan, 3), ["invalid", "gone"]);
 
-    let urgent = with(pod("urgent", 4), json!({"spec": {"priorityClassName": "high"}}));
-    until("admission to know the class", || lab.api.try_call("POST", PODS, Some(&urgent)).is_ok());
+    lab.create(urgent(pod("urgent", 4)));
     assert_eq!(lab.admin.apply(&plan, 0), ["done", "done"]);
     assert_eq!(lab.places().into_keys().collect::<Vec<_>>(), ["urgent"]);
 }

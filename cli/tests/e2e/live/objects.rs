@@ -55,6 +55,10 @@ pub(super) fn gated(pod: Value) -> Value {
     with(pod, json!({"spec": {"schedulingGates": [{"name": "stowage/plan"}]}}))
 }
 
+pub(super) fn urgent(pod: Value) -> Value {
+    with(pod, json!({"spec": {"priorityClassName": "high"}}))
+}
+
 pub(super) fn in_gang(size: u32, pod: Value) -> Value {
     let labels = json!({"kueue.x-k8s.io/pod-group-name": "team"});
     let annotations = json!({"kueue.x-k8s.io/pod-group-total-count": size.to_string()});
@@ -73,6 +77,10 @@ pub(super) fn deployment(replicas: u32, template: Value) -> Value {
         "metadata": {"namespace": "default", "name": labels["app"]},
         "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
     })
+}
+
+pub(super) fn stateful_set(replicas: u32, template: Value) -> Value {
+    with(deployment(replicas, template), json!({"kind": "StatefulSet"}))
 }
 
 pub(super) fn budget(app: &str, max_unavailable: u32) -> Value {
@@ -94,6 +102,11 @@ pub(super) fn name_of(object: &Value) -> &str {
 
 pub(super) fn node_of(pod: &Value) -> Option<&str> {
     pod["spec"]["nodeName"].as_str()
+}
+
+pub(super) fn is_serving(pod: &Value) -> bool {
+    let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
+    pod["metadata"]["deletionTimestamp"].is_null() && list(&pod["status"]["conditions"]).iter().any(is_ready)
 }
 
 pub(super) fn list(value: &Value) -> &[Value] {

@@ -17,7 +17,8 @@ fn a_burst_is_bound_across_a_restart_of_the_api_server_and_no_node_is_overfilled
     lab.deploy("nearline");
     let deployment = lab.api.call("GET", "/apis/apps/v1/namespaces/stowage/deployments/stowage", None);
     let pod_spec = &deployment["spec"]["template"]["spec"];
-    let account = lab.act_as(pod_spec, &["list pods -A", "create events -A", "create leases -n stowage"]);
+    let account =
+        lab.act_as(pod_spec, &["list pods -A", "create events -A", "update leases/stowage -n stowage"]);
     // In its pod it has its namespace from the service account, and listens on every address.
     let command = command_of(pod_spec).replace("0.0.0.0:9470", "127.0.0.1:0");
     let run = account.start(&format!("{command} --lease stowage/stowage --concurrency 1"));

@@ -103,11 +103,79 @@ fn a_share_of_a_gpu_needs_the_pods_own_scheduler() {
     };
     let mock = Mock::new(vec![gpu_node, sharing("plain"), gated(sharing("gated"))], |_| None);
     mock.user.run("plan --live --require-all -o plan.json", 0);
-    let mut fates = mock.user.apply(&mock.user.load("plan.json"), 3);
+    let apply = mock.user.start("apply plan.json --yes --format json");
+    let bound = with(on("n1", sharing("gated")), json!({"metadata": {"uid": "gated"}}));
+    until("the steering", || {
+        !mock.requests("/pods/gated").is_empty() && mock.tell_pod_watch("MODIFIED", &bound)
+    });
+    let mut fates = apply.exits_with(3).fates();
     fates.sort();
     assert_eq!(fates, ["done", "needs-scheduler"]);
     assert!(mock.requests("/binding").is_empty());
     assert_eq!(mock.requests("/pods/gated")[0].body["spec"]["schedulingGates"], json!([]));
+}
+
+#[test]
+fn a_pod_is_bound_past_another_schedulers_queue_only_on_request() {
+    let queued = with(pod("a", 1), json!({"spec": {"schedulerName": "volcano"}}));
+    let mock = Mock::new(vec![node("n1", 4), queued], |_| None);
+    assert_eq!(mock.user.apply(&binding_all(&["a"]), 3), ["other-scheduler"]);
+    assert!(mock.requests("/binding").is_empty());
+    mock.user.run("apply plan.json --yes --take-over volcano", 0).said("bound 1 pod");
+}
+
+#[test]
+fn a_steered_pod_that_no_scheduler_binds_fails_the_run() {
+    let mock = Mock::new(vec![node("n1", 4), gated(pod("a", 1))], |_| None);
+    mock.user.save("plan.json", &binding_all(&["a"]));
+    assert_eq!(mock.user.run("apply plan.json --yes --timeout 0s --format json", 3).fates(), ["not-bound"]);
+}
+
+#[test]
+fn a_plan_that_is_applied_at_once_has_fifty_moves_at_most() {
+    let owner = |name: &str| json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": name, "controller": true}]);
+    let with_pod = |at| {
+        let name = format!("n{at}");
+        [
+            node(&name, 64),
+            with(on(&name, pod(&name, 1)), json!({"metadata": {"ownerReferences": owner(&name)}})),
+        ]
+    };
+    let mock = Mock::new((0..60).flat_map(with_pod).collect(), |_| None);
+    let moves = |flags| {
+        list(
+            &mock.user.run(&format!("rebalance --live --usage none --format json{flags}"), 0).json()["moves"],
+        )
+        .len()
+    };
+    assert_eq!((moves(""), moves(" --apply --dry-run")), (59, 50));
+}
+
+#[test]
+fn no_node_is_drained_for_one_that_is_yet_to_be_added() {
+    let running = [("n1", "a"), ("n1", "b"), ("n2", "in-the-way"), ("n2", "anchor"), ("n4", "c")];
+    let nodes = ["n1", "n2", "n3", "n4"].map(|name| node(name, 4));
+    let mock =
+        Mock::new([&nodes[..], &running.map(|(node, name)| on(node, pod(name, 1)))].concat(), |_| None);
+    let moves = [("in-the-way", "n2", "n3"), ("a", "n1", "new"), ("b", "n1", "n2"), ("c", "n4", "n3")];
+    let moves = moves.map(|(pod, from, to)| json!({"pod": pod, "from": from, "to": to, "wave": 1}));
+    let steps = json!({"addedNodes": [{"name": "new", "allocatable": {"cpu": 4000}}], "moves": moves});
+    for summary in [json!({"summary": {"freedNodes": ["n1", "n4"]}}), json!({})] {
+        mock.user.save("plan.json", &plan(with(steps.clone(), summary)));
+        let apply =
+            mock.user.run("apply plan.json --dry-run --format json", 3).said("add them, and plan again");
+        assert_eq!(apply.fates(), ["pointless", "unknown-node", "node-kept", "ready"]);
+    }
+}
+
+#[test]
+fn a_pod_that_leaves_does_not_keep_a_nominee_from_its_own_node() {
+    let leaving =
+        with(on("n1", pod("leaving", 1)), json!({"metadata": {"deletionTimestamp": "2999-01-01T00:00:00Z"}}));
+    let nominee =
+        with(ours(pod("a", 1)), json!({"spec": {"priority": 9}, "status": {"nominatedNodeName": "n1"}}));
+    let mock = Mock::new(vec![node("n1", 4), leaving, nominee], |_| None);
+    assert_eq!(mock.user.apply(&binding_all(&["a"]), 0), ["done"]);
 }
 
 #[test]

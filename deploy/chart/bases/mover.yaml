@@ -1,0 +1,1 @@
+../../rebalance-apply/rbac.yaml

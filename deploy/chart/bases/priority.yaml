@@ -1,0 +1,1 @@
+../../nearline/priority.yaml

@@ -1,0 +1,1 @@
+../../steering/policy.yaml
