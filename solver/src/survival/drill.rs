@@ -32,13 +32,13 @@ impl<'a> Drill<'a> {
     pub(crate) fn new(cluster: &'a Cluster, problem: &'a Problem, goals: &'a Goals) -> Self {
         let mut state = State::new(cluster, problem);
         state.list_residents();
-        let priorities = problem.running.iter().map(|&(pod, _)| problem.profile(problem.class_of(pod)));
+        let running = problem.running.iter().map(|&(pod, _)| cluster.template_of(pod));
         Self {
             placer: Placer::new(&state.counters, goals, &state.counters.pressure()),
             room: state.counters.total_free(),
-            lowest_priority: priorities
-                .filter(|it| !it.belongs_to_node)
-                .map(|it| it.priority)
+            lowest_priority: running
+                .filter(|it| !it.belongs_to_node())
+                .map(|it| it.spec.priority)
                 .min()
                 .unwrap_or(0),
             state,
