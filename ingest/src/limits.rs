@@ -35,3 +35,5 @@ pub(crate) const OBJECTS: usize = 1_000_000;
 /// Resources in one list of requests, limits or allocatable amounts.
 pub(crate) const RESOURCES: usize = 256;
 pub(crate) const CARDS_PER_NODE: u32 = 256;
+/// In one queue, and the combinations of them that are tried for a pod.
+pub(crate) const FLAVORS: usize = 256;

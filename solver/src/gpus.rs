@@ -6,7 +6,7 @@ use crate::model::{Amounts, CardRequest, CardShare, Cluster, Node, ShapeId};
 #[derive(Clone, Copy)]
 pub struct Gpus<'a> {
     cluster: &'a Cluster,
-    largest_card_mib: u32,
+    pub largest_card_mib: u32,
 }
 
 impl<'a> Gpus<'a> {

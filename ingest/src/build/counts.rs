@@ -1,9 +1,10 @@
 //! The limits of ResourceQuotas on objects other than pods: the workloads and claims that manifests create.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use stowage_solver::model::{Cluster, Text};
+use stowage_solver::model::Text;
 
 use super::owners::{Key, Owners, key};
+use super::quotas::devices_by_class;
 use crate::kube::storage::Class;
 use crate::kube::{Body, Object};
 use crate::quantity;
@@ -11,8 +12,8 @@ use crate::quantity;
 #[derive(Default)]
 pub(super) struct Counts<'a> {
     refusals: FxHashMap<Key<'a>, String>,
-    /// What the new claims leave to those of pods, by quota and entry.
-    left: FxHashMap<(String, &'a str), u64>,
+    /// What objects take before the claims of new pods, by quota and entry.
+    used: FxHashMap<(String, &'a str), u64>,
 }
 
 impl<'a> Counts<'a> {
@@ -65,9 +66,8 @@ impl<'a> Counts<'a> {
                         );
                         counts.refusals.entry(key(object)).or_insert(refusal);
                         *used -= amount;
-                    } else if is_new {
-                        counts.left.insert((name.clone(), entry), *most - *used);
                     }
+                    counts.used.insert((name.clone(), entry), *used);
                 }
             }
         }
@@ -79,13 +79,9 @@ impl<'a> Counts<'a> {
         refusals.get(&key).cloned()
     }
 
-    pub(super) fn charge(&self, cluster: &mut Cluster) {
-        let left: &FxHashMap<(String, &str), u64> = &self.left;
-        for quota in cluster.quotas.iter_mut().filter(|_| !left.is_empty()) {
-            quota.room = left
-                .get(&(quota.name.to_string(), &quota.resource))
-                .map_or(quota.room, |&left| left.min(quota.room));
-        }
+    pub(super) fn used(&self, quota: &str, entry: &str) -> u64 {
+        let used: &FxHashMap<(String, &str), u64> = &self.used;
+        used.get(&(quota.to_owned(), entry)).copied().unwrap_or(0)
     }
 }
 
@@ -103,6 +99,11 @@ fn takes(object: &Object, default_class: &Text) -> Vec<(String, u64)> {
                 .clone()
                 .map(|(entry, amount)| (format!("{class}.storageclass.storage.k8s.io/{entry}"), amount));
             of_all.into_iter().chain(of_class).chain([count()]).collect()
+        }
+        Body::DeviceClaim(read) => {
+            let devices = devices_by_class(&read.claim.requirements).into_iter();
+            let entries = devices.map(|(class, count)| (format!("{class}.deviceclass.resource.k8s.io/devices"), count));
+            entries.chain([count()]).collect()
         }
         _ if kind.is_workload && kind.name != "Pod" => vec![count()],
         _ => Vec::new(),

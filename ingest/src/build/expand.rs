@@ -12,9 +12,10 @@ use super::demand::Demand;
 use super::gangs::Unit;
 use super::layers::{Additions, Layers};
 use super::names::Names;
+use super::quotas::Sponsor;
 use super::rollout::Rollout;
 use super::{Owners, owners, spec};
-use crate::kube::workloads::{PodSet, Workload};
+use crate::kube::workloads::{Minimum, PodSet, Workload};
 use crate::kube::{Object, PodEntry, model};
 use crate::{Error, ErrorKind, limits};
 
@@ -159,7 +160,7 @@ impl Maker<'_, '_, '_> {
                 Some((old.next(), arriving.next())).filter(|(old, new)| old.is_some() || new.is_some())?;
             Some(model!(Turn {
                 leaving: old.iter().map(|pod| pod.name.clone()).collect(),
-                refunds: old.map(|pod| self.layers.refunds(pod)).unwrap_or_default(),
+                refunds: old.map(|pod| self.layers.quotas.refunds(pod)).unwrap_or_default(),
                 arriving: new.into_iter().collect(),
             }))
         });
@@ -236,17 +237,24 @@ impl Maker<'_, '_, '_> {
     fn additions(&self, set: &PodSet, replica: u32) -> Additions {
         let (kind, name) = (self.object.kind.name, &self.name);
         let origin = Some(model!(Origin { kind: kind.into(), name: name.clone(), role: set.role.clone() }));
+        let (kueue, owner) = (&self.layers.quotas.kueue, self.owner_kind(set));
+        let sponsor = Sponsor {
+            marks: set.parts.meta.marks.clone().under(&self.workload.marks),
+            is_admitted: kueue.has_admitted(self.object),
+            picks_scheduler: set.is_inferred || !["", "batch", "apps"].contains(&self.object.kind.group),
+        };
         if kind == "Pod" {
-            return Additions { origin, named_node: set.node.clone(), ..Additions::default() };
+            return Additions { origin, sponsor, named_node: set.node.clone(), ..Additions::default() };
         }
         let grouped = self.workload.grouped_by_replica;
+        let is_queued_whole = owner != OwnerKind::ReplicaSet && kueue.has_default_queue(&self.object.namespace);
         let unit = Unit {
             kind: kind.into(),
             name: name.clone(),
             replica: if grouped { replica.to_string().into() } else { Text::default() },
             new: self.object.new,
             copy: if self.object.name.is_empty() { self.position + 1 } else { 0 },
-            minimum: self.workload.gang,
+            minimum: self.workload.gang.or(is_queued_whole.then_some(Minimum::All)),
             role: set.role.clone(),
             role_minimum: set.min_members,
             domain: self.workload.domain.clone(),
@@ -259,7 +267,8 @@ impl Maker<'_, '_, '_> {
         };
         let mut additions = Additions {
             origin,
-            owner: Some(Owner::new(self.owner_kind(set), name.clone())),
+            owner: Some(Owner::new(owner, name.clone())),
+            sponsor,
             workload: Some(self.top.clone()),
             labels: self.labels(set),
             named_node: set.node.clone(),

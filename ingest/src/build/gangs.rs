@@ -1,12 +1,14 @@
 //! Joins pods into gangs, whichever dialect names them and in whatever order they come.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use stowage_solver::model::{Cluster, Gang, Labels, Membership, OwnerKind, Role, Template, Text, Topology};
 
 use super::admission::extend_without_repeats;
 use super::{Catalog, Standing, Warnings};
-use crate::kube::groups::{Dialect, Domain, Group, GroupName, NETWORK_TIER};
+use crate::kube::groups::{Dialect, Domain, Group, GroupName, GroupRole, NETWORK_TIER};
 use crate::kube::model;
 use crate::kube::pod::{Meta, Rules};
 use crate::kube::workloads::Minimum;
@@ -54,6 +56,8 @@ struct Draft {
     roles: IndexMap<Text, u32>,
     /// The roles that each rule binds, by the rule and what shares it. None for the whole gang.
     domains: IndexMap<(Domain, Text), Vec<u32>>,
+    /// The role of each member that has succeeded, and still counts.
+    succeeded: Vec<Option<Text>>,
 }
 
 impl Draft {
@@ -127,7 +131,7 @@ impl<'a> Gangs<'a> {
             in_group.or_else(|| Some((self.seat_in_workload(meta, unit?, standing)?, None)))?;
         let definition = definition
             .filter(|_| self.drafts.get(&seat.key).is_none_or(|draft| draft.definition.is_none()))
-            .cloned();
+            .map(Cow::into_owned);
         let entry = self.drafts.entry(seat.key);
         let gang = entry.index() as u32;
         let draft = entry.or_default();
@@ -178,7 +182,7 @@ impl<'a> Gangs<'a> {
         meta: &'b Meta,
         labels: &Labels,
         unit: Option<&Unit>,
-    ) -> Option<(Seat, Option<&'b Group>)>
+    ) -> Option<(Seat, Option<Cow<'b, Group>>)>
     where
         'a: 'b,
     {
@@ -200,6 +204,10 @@ impl<'a> Gangs<'a> {
         };
         let role = hints.role.clone().map(|role| (role, 0, Vec::new()));
         let Some(group) = group else { return Some((Seat { key, minimum: None, role }, None)) };
+        if let Some(linked) = [&hints.linked, &group.linked].into_iter().find(|linked| !linked.is_empty()) {
+            let (seat, all) = self.seat_in_linked(key, group.min_members, linked);
+            return Some((seat, Some(Cow::Owned(all))));
+        }
         let parent = group
             .parent
             .as_ref()
@@ -210,14 +218,14 @@ impl<'a> Gangs<'a> {
             // Stricter than a count of groups: each group that has pods must reach its minimum.
             let role = Some((key.name.clone(), group.min_members, group.domains.clone()));
             let key = Key { name: name.clone(), source: Source::Group(Dialect::Composite), ..key };
-            return Some((Seat { key, minimum: None, role }, Some(parent)));
+            return Some((Seat { key, minimum: None, role }, Some(Cow::Borrowed(parent))));
         }
         if let Some(policy) = group.subgroups.iter().find(|policy| policy.selector.matches(labels)) {
             // Taking every member is the one way to be sure that no subgroup is split.
             let values = policy.label_keys.iter().filter_map(|key| labels.get(key));
             let name = values.fold(policy.name.to_string(), |name, value| format!("{name}-{value}"));
             let role = Some((name.into(), 0, policy.domain.iter().cloned().collect()));
-            return Some((Seat { key, minimum: Some(Minimum::All), role }, Some(group)));
+            return Some((Seat { key, minimum: Some(Minimum::All), role }, Some(Cow::Borrowed(group))));
         }
         // Volcano and KAI give every pod a group, most often of one.
         let binds = group.min_members > 1
@@ -225,7 +233,40 @@ impl<'a> Gangs<'a> {
             || !group.domains.is_empty()
             || group.roles.iter().any(|role| role.min_members > 1 || !role.domains.is_empty())
             || group.roles.len() > 1;
-        binds.then_some((Seat { key, minimum: None, role }, Some(group)))
+        binds.then_some((Seat { key, minimum: None, role }, Some(Cow::Borrowed(group))))
+    }
+
+    /// Koordinator starts linked gangs together, so they are one gang with a role for each.
+    fn seat_in_linked(&self, key: Key, least: u32, linked: &[Text]) -> (Seat, Group) {
+        let own = Text::from(format!("{}/{}", key.namespace, key.name));
+        let mut names: Vec<_> = linked.iter().chain([&own]).collect();
+        names.sort();
+        names.dedup();
+        let parts: Vec<_> = names.iter().map(|name| name.split_once('/').unwrap_or((&key.namespace, name))).collect();
+        let role = |(&name, &(namespace, short)): (&&Text, &(&str, &str))| {
+            let known = self.catalog.group(Dialect::Coscheduling, namespace, short);
+            let min_members = known.map_or(1, |group| group.min_members);
+            GroupRole { name: name.clone(), min_members, parent: None, domains: Vec::new() }
+        };
+        let group = Group { roles: names.iter().zip(&parts).map(role).collect(), ..Group::new(Dialect::Composite, 0) };
+        let name = parts.iter().map(|(_, short)| *short).collect::<Vec<_>>().join("+").into();
+        let key = Key { namespace: parts[0].0.into(), name, source: Source::Group(Dialect::Composite), ..key.clone() };
+        (Seat { key, minimum: None, role: Some((own, least, Vec::new())) }, group)
+    }
+
+    /// Volcano counts a pod that has succeeded towards its gang's minimum.
+    pub(super) fn credit(&mut self, meta: &Meta) {
+        let Some(named) = meta.group.name.as_ref().filter(|it| meta.succeeded && it.dialect == Dialect::Volcano) else {
+            return;
+        };
+        let key = Key {
+            namespace: meta.namespace.clone(),
+            name: named.name.clone(),
+            replica: Text::default(),
+            source: Source::Group(named.dialect),
+            new: false,
+        };
+        self.drafts.get_mut(&key).into_iter().for_each(|draft| draft.succeeded.push(meta.group.role.clone()));
     }
 
     fn seat_in_workload(&self, meta: &Meta, unit: &Unit, standing: Standing) -> Option<Seat> {
@@ -268,7 +309,10 @@ impl<'a> Gangs<'a> {
             let own = definition
                 .as_ref()
                 .filter(|group| group.dialect != Dialect::Composite)
-                .map_or(0, |group| group.min_members);
+                .map_or(0, |group| group.min_members.saturating_sub(draft.succeeded.len() as u32));
+            for role in draft.succeeded.iter().flatten() {
+                draft.roles.get_mut(role).into_iter().for_each(|least| *least = least.saturating_sub(1));
+            }
             let least = match draft.minimum {
                 Some(Minimum::All) => members.max(own),
                 Some(Minimum::Count(least)) => least,

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use stowage_solver::model::{
-    AffinityTerm, Amounts, CardRequest, CardShare, Charge, Cluster, Origin, Owner, OwnerKind, PodDeviceClaim,
+    AffinityTerm, Amounts, CardRequest, CardShare, Cluster, Flavors, Origin, Owner, OwnerKind, PodDeviceClaim,
     PodSpec, PodVolume, Shape, ShapeId, Template, TemplateId, Text, Toleration, Workload,
 };
 
 use super::counts::Counts;
 use super::gangs::{Gangs, Unit};
-use super::quotas::Quotas;
+use super::quotas::{Applicant, Bill, Offer, Quotas, Sponsor};
 use super::sidecars::Sidecars;
 use super::spec::{self, Draft};
 use super::{Catalog, Owners, Standing, Warnings, admission, validity};
@@ -38,6 +38,7 @@ pub(super) struct Additions {
     pub(super) anti_affinity: Option<AffinityTerm>,
     pub(super) volumes: Vec<(Text, PodVolume)>,
     pub(super) unit: Option<Unit>,
+    pub(super) sponsor: Sponsor,
     /// Why the controller itself would not be admitted.
     pub(super) refusal: Option<String>,
     /// The template is our own account of what a controller makes, and may lack settings.
@@ -60,9 +61,10 @@ type SizeRules = (Option<u64>, Vec<CardRequest>, Vec<PodDeviceClaim>, Vec<Text>,
 pub(super) struct Layers<'a> {
     pub(super) catalog: &'a Catalog<'a>,
     owners: &'a Owners<'a>,
-    quotas: Quotas<'a>,
+    pub(super) quotas: Quotas<'a>,
     pub(super) gate: Gate<'a>,
-    gangs: Gangs<'a>,
+    pub(super) gangs: Gangs<'a>,
+    flavors: IndexSet<Flavors, FxBuildHasher>,
     specs: FxHashSet<Arc<PodSpec>>,
     templates: IndexSet<Template, FxBuildHasher>,
     shapes: IndexSet<Shape, FxBuildHasher>,
@@ -87,6 +89,7 @@ impl<'a> Layers<'a> {
             quotas,
             gate,
             gangs: Gangs::new(catalog, options.gang),
+            flavors: Default::default(),
             specs: Default::default(),
             templates: Default::default(),
             shapes: Default::default(),
@@ -105,7 +108,8 @@ impl<'a> Layers<'a> {
             return shape;
         }
         let needs_limits = self.gate.is_real && parts.meta.owner.is_none();
-        let shape = self.shape(parts, standing, needs_limits, |layers, size, refusal| {
+        let sponsor = self.quotas.sponsor_of(parts);
+        let shape = self.shape(parts, standing, needs_limits, &sponsor, |layers, size, refusal| {
             let tolerated = size
                 .requests
                 .iter()
@@ -137,9 +141,9 @@ impl<'a> Layers<'a> {
     }
 
     /// The shape of the pods that a controller makes from a template.
-    pub(super) fn planned_shape(&mut self, parts: &PodParts, additions: Additions) -> ShapeId {
-        let standing = Standing::Manifest;
-        self.shape(parts, standing, !additions.is_inferred, |layers, size, refusal| {
+    pub(super) fn planned_shape(&mut self, parts: &PodParts, mut additions: Additions) -> ShapeId {
+        let (standing, sponsor) = (Standing::Manifest, std::mem::take(&mut additions.sponsor));
+        self.shape(parts, standing, !additions.is_inferred, &sponsor, |layers, size, refusal| {
             layers.template(parts, size, standing, additions, refusal)
         })
     }
@@ -149,6 +153,7 @@ impl<'a> Layers<'a> {
         parts: &PodParts,
         standing: Standing,
         needs_limits: bool,
+        sponsor: &Sponsor,
         template: impl FnOnce(&mut Self, &Size, Option<String>) -> TemplateId,
     ) -> ShapeId {
         let admitted = (standing == Standing::Manifest)
@@ -159,20 +164,45 @@ impl<'a> Layers<'a> {
         let refusal = refusal.or_else(|| validity::of_resources(resources.as_ref()?, needs_limits));
         let resized = resources.as_ref().map(|resources| resources.size());
         let size = resized.as_ref().unwrap_or(&parts.size);
-        let bill = self.quotas.bill(parts, resources, size, standing);
-        let template = template(self, size, refusal.or_else(|| bill.refusal.clone()));
+        let template = template(self, size, refusal);
         let mut requests = size.requests.clone();
         if let (Some(CardDialect::Openb), CardShare::Millionths(share)) =
             (parts.meta.cards.dialect, parts.meta.cards.request.share)
         {
             requests.set(OPENB_MILLI, u64::from(parts.meta.cards.request.count) * u64::from(share / 1000));
         }
-        let charges = self.quotas.charges(bill, &self.templates[template.index()].spec);
-        let shape = self.add_shape(model!(Shape { template, requests, charges }));
+        let made = &self.templates[template.index()];
+        let (spec, owner) = (&*made.spec, made.owner.as_ref().map(|owner| owner.kind));
+        let applicant = Applicant { parts, resources, size, spec, priority: spec.priority, standing, sponsor, owner };
+        let bill = self.quotas.bill(&applicant, &mut self.warnings);
+        let shape = self.billed(template, requests, bill);
         if parts.size.has_millibytes {
             self.in_millibytes.insert(shape);
         }
         shape
+    }
+
+    /// The shape under the first of the flavors that its queue offers, if any.
+    fn billed(&mut self, template: TemplateId, requests: Amounts, bill: Bill) -> ShapeId {
+        let mut under = |offer: Option<&Offer>| {
+            let template = match (offer, &bill.refusal, bill.priority) {
+                (None, None, None) => template,
+                _ => self.amend_template(template, |spec| {
+                    offer.iter().for_each(|offer| offer.apply(spec));
+                    spec.queue_priority = bill.priority;
+                    spec.blocked = spec.blocked.take().or_else(|| bill.refusal.as_deref().map(Text::from));
+                }),
+            };
+            let charges = bill.due(offer);
+            self.add_shape(model!(Shape { template, requests: requests.clone(), charges }))
+        };
+        if bill.offers.len() <= 1 {
+            return under(bill.offers.first());
+        }
+        let shapes: Vec<_> = bill.offers.iter().map(|offer| (under(Some(offer)), offer.needs_room())).collect();
+        let first = shapes[0].0;
+        self.flavors.insert(model!(Flavors { shapes, avoids_borrowing: bill.avoids_borrowing }));
+        first
     }
 
     fn template(
@@ -203,7 +233,12 @@ impl<'a> Layers<'a> {
                 }
                 _ => None,
             };
-            refusal = refusal.or_else(|| spec.volumes.iter().find_map(of_claim));
+            let of_device_claim = |claim: &PodDeviceClaim| match claim {
+                PodDeviceClaim::Claim(name) => self.gate.counts.refusal(("ResourceClaim", &meta.namespace, name)),
+                _ => None,
+            };
+            refusal = (refusal.or_else(|| spec.volumes.iter().find_map(of_claim)))
+                .or_else(|| spec.device_claims.iter().find_map(of_device_claim));
         }
         spec.blocked = refusal.map(Text::from).or(spec.blocked.take());
         if let Some(node) = additions.named_node.as_ref().or(rules.node.as_ref()) {
@@ -237,11 +272,6 @@ impl<'a> Layers<'a> {
         self.add_template(template, spec)
     }
 
-    /// What quotas get back when an existing pod goes.
-    pub(super) fn refunds(&self, pod: &PodEntry) -> Vec<Charge> {
-        self.quotas.held_by(pod)
-    }
-
     pub(super) fn spec_of(&self, shape: ShapeId) -> &Arc<PodSpec> {
         &self.templates[self.shapes[shape.index()].template.index()].spec
     }
@@ -253,11 +283,15 @@ impl<'a> Layers<'a> {
         change: impl FnOnce(&mut Amounts, &mut PodSpec),
     ) -> ShapeId {
         let Shape { template, mut requests, .. } = self.shapes[shape.index()].clone();
+        let template = self.amend_template(template, |spec| change(&mut requests, spec));
+        self.add_shape(model!(Shape { template, requests }))
+    }
+
+    fn amend_template(&mut self, template: TemplateId, change: impl FnOnce(&mut PodSpec)) -> TemplateId {
         let template = self.templates[template.index()].clone();
         let mut spec = (*template.spec).clone();
-        change(&mut requests, &mut spec);
-        let template = self.add_template(template, spec);
-        self.add_shape(model!(Shape { template, requests }))
+        change(&mut spec);
+        self.add_template(template, spec)
     }
 
     fn add_template(&mut self, mut template: Template, spec: PodSpec) -> TemplateId {
@@ -277,7 +311,7 @@ impl<'a> Layers<'a> {
         cluster.templates = self.templates.into_iter().collect();
         cluster.shapes = self.shapes.into_iter().collect();
         cluster.quotas = self.quotas.into_list();
-        self.gate.counts.charge(cluster);
+        cluster.flavors = self.flavors.into_iter().collect();
         cluster.gangs = self.gangs.finish(cluster, warnings);
         warnings.take_causes(self.warnings);
         if self.in_millibytes.is_empty() {

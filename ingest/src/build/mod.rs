@@ -20,6 +20,7 @@ mod owners;
 mod placeholders;
 mod precedents;
 mod quotas;
+mod reservations;
 mod rollout;
 mod sidecars;
 mod spec;
@@ -98,17 +99,18 @@ pub(crate) fn cluster<'a>(
         false => Default::default(),
     };
     let rare = if has_rare_pods { &pods[..] } else { &[] };
-    let reservations = cards::prepare(rare, &owners, &mut cluster);
+    let card_holders = cards::prepare(rare, &owners, &mut cluster);
     let counts = counts::Counts::new(&objects, &read, &owners, &catalog.default_storage_class);
     let is_real = every_pod.iter().any(|pod| pod.uid.is_some());
     let gate = Gate { sidecars: sidecars::Sidecars::new(&every_pod), counts: &counts, is_real };
-    let quotas = quotas::Quotas::new(&objects, &pods, &gone, &catalog, &cluster);
+    let quotas = quotas::Quotas::new(&objects, &catalog, &owners, &counts, &cluster);
+    let quotas = quotas.settle(&pods, &gone, &nodes, &cluster);
     let mut layers = Layers::new(&catalog, &owners, quotas, gate, options);
     let (mut shapes, mut firsts) = (Vec::with_capacity(pods.len()), Vec::new());
     for run in pods
         .chunk_by(|a, b| a.parts.is_same(&b.parts) && (Standing::of(a), a.new) == (Standing::of(b), b.new))
     {
-        let (shared, is_reservation) = (layers.shape_of(run[0]), reservations.is_covered(run[0]));
+        let (shared, is_reservation) = (layers.shape_of(run[0]), card_holders.is_covered(run[0]));
         firsts.push((run[0], shared));
         if !has_rare_pods {
             shapes.resize(shapes.len() + run.len(), shared);
@@ -146,6 +148,7 @@ pub(crate) fn cluster<'a>(
     daemons::add_pods(&daemon_sets, &mut layers, &mut cluster)?;
     cluster.daemons = daemons::shapes(&objects, &firsts, &mut layers);
     cluster.unsettled = owners.unsettled();
+    every_pod.iter().filter(|pod| pod.stage == Stage::Finished).for_each(|pod| layers.gangs.credit(&pod.parts.meta));
     layers.finish(&mut cluster, &mut warnings);
     catalog.device_resources.offer(&mut cluster)?;
 
@@ -154,6 +157,9 @@ pub(crate) fn cluster<'a>(
     usage::add(&objects, &every_pod, &nodes, &mut cluster, &mut warnings);
     precedents::add_rejections(&every_pod, &owners, &mut cluster);
     catalog::add_namespaces_and_budgets(&objects, &mut cluster);
+    nodes::add_pools(&objects, &mut cluster);
+    stowage_solver::assign_flavors(&mut cluster).map_err(|error| Error::invalid("", error.to_string()))?;
+    reservations::apply(&objects, &nodes, &mut cluster);
     completeness::check(&objects, &owners, notes, &cluster, &mut warnings);
     cluster.warnings = warnings.into_list();
     Ok((cluster, new))

@@ -117,3 +117,11 @@ pub(super) fn add_unlisted_use(
         }
     }
 }
+
+pub(super) fn add_pools(objects: &[&Object], cluster: &mut Cluster) {
+    for object in objects {
+        if let Body::NodePool(pool) = &object.body {
+            cluster.node_pools.push_mut((**pool).clone()).name = object.name.clone();
+        }
+    }
+}

@@ -7,6 +7,7 @@ use stowage_solver::model::{self, Labels, Text};
 use super::gangs::Unit;
 use crate::Error;
 use crate::kube::pod::{Controller, Meta};
+use crate::kube::queues::Marks;
 use crate::kube::workloads::{Related, Workload};
 use crate::kube::{self, Body, Context, Kind, Object, PodEntry, Stage};
 
@@ -32,6 +33,7 @@ pub(super) struct Owners<'a> {
     /// Each kind with a label by which its pods name it, which holds even if the objects between are missing.
     name_labels: Vec<(&'a Kind, &'a str)>,
     role_labels: Vec<(&'a str, &'a str)>,
+    has_marks: bool,
 }
 
 /// The workloads that can be read only with the objects that they name, in input order.
@@ -92,8 +94,9 @@ impl<'a> Owners<'a> {
             .chain(daemon_sets)
             .map(|object| (key(object), Vec::new()))
             .collect();
-        let mut owners =
-            Self { workloads, by_name, seen: FxHashMap::default(), members, name_labels, role_labels };
+        let has_marks = workloads.iter().any(|(_, workload)| !workload.marks.is_empty());
+        let seen = FxHashMap::default();
+        let mut owners = Self { workloads, by_name, seen, members, name_labels, role_labels, has_marks };
         if owners.workloads.is_empty() && owners.members.is_empty() {
             return owners;
         }
@@ -213,6 +216,14 @@ impl<'a> Owners<'a> {
             role: self.role_labels.iter().find_map(|(_, label)| meta.labels.get(label)).cloned(),
             ..Unit::default()
         })
+    }
+
+    /// How an existing pod, or a workload above it, addresses queues.
+    pub(super) fn marks_of(&self, meta: &Meta) -> Marks {
+        let by_name: &FxHashMap<(Key, bool), &Workload> = &self.by_name;
+        let chain = if self.has_marks { self.ancestors(meta) } else { SmallVec::new() };
+        let known = chain.iter().filter_map(|&key| by_name.get(&(key, false)));
+        known.fold(meta.marks.clone(), |marks, workload| marks.under(&workload.marks))
     }
 
     /// Every workload that a pod may descend from, the nearest first.

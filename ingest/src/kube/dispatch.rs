@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Batch, Context, Note, idle, kinds, lint, pod, yunikorn};
+use super::{Batch, Context, Note, idle, kinds, lint, pod, queues, yunikorn};
 use crate::build::CLUSTER_INFO_DUMP;
 use crate::error::Problem;
 use crate::json::Value;
@@ -77,6 +77,8 @@ impl Context {
         batch.recognised = true;
         let is_pod = name == "Pod" && group.is_none_or(str::is_empty);
         let known = if is_pod { Some(&kinds::UNNAMED_POD) } else { self.kind(group, name) };
+        let is_wanted = || value.peek("metadata").peek("name").lossy() == queues::yunikorn::CONFIG_NAME;
+        let known = known.filter(|kind| kind.name != kinds::CONFIG_MAP || is_wanted());
         let Some(kind) = known else { return self.skip(group, name, value, listed, batch) };
         let metadata = value.get("metadata");
         self.enter(&metadata.get("namespace").str());
@@ -152,11 +154,9 @@ impl Context {
             self.read_watch_event(value, batch);
         } else if yunikorn::read(value, self, batch) {
             batch.recognised = true;
-        } else if has("metadata.name") {
-            if !has("metadata.uid") {
-                let name = value.peek("metadata").peek("name").lossy();
-                batch.notes.push(Note::new(UNKNOWN_KIND, format!("{name}, which has no `kind`")));
-            }
+        } else if has("metadata.name") && !has("metadata.uid") {
+            let name = value.peek("metadata").peek("name").lossy();
+            batch.notes.push(Note::new(UNKNOWN_KIND, format!("{name}, which has no `kind`")));
         }
     }
 

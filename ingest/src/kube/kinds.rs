@@ -1,15 +1,16 @@
 //! The kinds that placement needs: what to keep of each, and how to read it.
 
 use stowage_solver::model::{
-    Amounts, Claim, DisruptionBudget, PersistentVolume, StorageCapacity, StorageClass, Text,
+    Claim, DisruptionBudget, NodePool, PersistentVolume, StorageCapacity, StorageClass, Text,
 };
 
 use super::kind::{global, joined, namespaced, reference, workload};
+use super::queues::{self, kueue, trees};
 use super::rows::SHIPPED;
 use super::workloads::{
     self, Workload, autoscalers, flink, kserve, kubeflow, native, ray, rollout, sets, spark, workflow,
 };
-use super::{Kind, devices, groups, namespace, node, policy, storage, usage, yunikorn};
+use super::{Kind, devices, groups, namespace, node, node_pool, policy, reservation, storage, usage, yunikorn};
 use crate::json::keep;
 
 /// A parsed object. Its namespace and name are in the [`Object`](super::Object) around it.
@@ -56,17 +57,25 @@ pub(crate) enum Body {
     KubeletConfig(usage::Thresholds),
     NodeTotals(Box<yunikorn::NodeTotals>),
     Application(Box<yunikorn::Application>),
-    Queue(Box<(Vec<(Text, u64)>, Amounts)>),
+    YuniKornConfig(Box<queues::yunikorn::Config>),
+    Queue(Box<queues::Queue>),
+    Kueue(Box<kueue::Object>),
+    /// `None` unless it holds room.
+    Reservation(Option<Box<reservation::Reservation>>),
+    NodePool(Box<NodePool>),
 }
 
 /// A pod with only `generateName` is a workload of one.
 pub(super) const UNNAMED_POD: Kind = workload("", "Pod", workloads::UNNAMED_POD, native::unnamed_pod);
+/// Only that of YuniKorn is read.
+pub(super) const CONFIG_MAP: &str = "ConfigMap";
 pub(super) const KUBELET_CONFIG: &str = "KubeletConfiguration";
 pub(super) const KUBELET_SUMMARY: &str = "KubeletSummary";
 /// For records that are not Kubernetes objects.
 pub(crate) const OURS: &str = "stowage";
 const STORAGE: &str = "storage.k8s.io";
 const DRA: &str = "resource.k8s.io";
+const KUEUE: &str = "kueue.x-k8s.io";
 const TRAINER: &str = "trainer.kubeflow.org";
 const ARGO: &str = "argoproj.io";
 const KSERVE: &str = "serving.kserve.io";
@@ -147,6 +156,18 @@ static KINDS: &[Kind] = &[
     namespaced("scheduling.k8s.io", "CompositePodGroup", groups::POD_GROUP, groups::composite),
     namespaced("scheduling.k8s.io", "Workload", groups::POD_GROUP, groups::upstream_workload),
     global("topology.volcano.sh", "HyperNode", groups::HYPER_NODE, groups::hyper_node),
+    global(KUEUE, "ClusterQueue", kueue::CLUSTER_QUEUE, kueue::cluster_queue),
+    global(KUEUE, "Cohort", kueue::COHORT, kueue::cohort),
+    namespaced(KUEUE, "LocalQueue", kueue::LOCAL_QUEUE, kueue::local_queue),
+    global(KUEUE, "ResourceFlavor", kueue::FLAVOR, kueue::flavor),
+    namespaced(KUEUE, "Workload", kueue::WORKLOAD, kueue::workload),
+    global(KUEUE, "WorkloadPriorityClass", keep! { value }, kueue::priority),
+    global("scheduling.volcano.sh", "Queue", trees::VOLCANO, trees::volcano),
+    global("scheduling.run.ai", "Queue", trees::KAI, trees::kai),
+    namespaced("scheduling.sigs.k8s.io", "ElasticQuota", trees::ELASTIC, trees::elastic),
+    global("scheduling.koordinator.sh", "Reservation", reservation::RESERVATION, reservation::parse),
+    namespaced("", CONFIG_MAP, queues::yunikorn::CONFIG, queues::yunikorn::config),
+    global("karpenter.sh", "NodePool", node_pool::NODE_POOL, node_pool::parse),
     namespaced("", "PersistentVolumeClaim", storage::CLAIM, storage::claim),
     global("", "PersistentVolume", storage::VOLUME, storage::volume),
     global(STORAGE, "StorageClass", storage::CLASS, storage::class),
@@ -176,7 +197,7 @@ static KINDS: &[Kind] = &[
     global("kubelet.config.k8s.io", KUBELET_CONFIG, usage::CONFIG, usage::kubelet_config),
     global(OURS, "YuniKornNode", keep! { used, available }, yunikorn::node_totals),
     global(OURS, "YuniKornApplication", keep! { queue, groups }, yunikorn::application),
-    global(OURS, "YuniKornQueue", keep! { most, used }, yunikorn::queue),
+    global(OURS, "YuniKornQueue", keep! { most, used, status }, queues::yunikorn::dumped),
 ];
 
 /// Those that are read by code.

@@ -3,6 +3,7 @@
 use stowage_solver::model::{Labels, Operator, Requirement, Text, Toleration};
 
 use super::mesh::{self, Wish};
+use super::queues::yunikorn::{self, NamespaceQueue};
 use super::{Body, Context};
 use crate::json::{Keep, Value, keep};
 
@@ -10,7 +11,7 @@ const SELECTORS: [&str; 2] = ["openshift.io/node-selector", "scheduler.alpha.kub
 const TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
 
 pub(super) const NAMESPACE: Keep = keep! {
-    metadata { labels, deletionTimestamp, annotations: Keep::Keys(&[&SELECTORS, &[TOLERATIONS], mesh::ANNOTATIONS]) }
+    metadata { labels, deletionTimestamp, annotations: Keep::Keys(&[&SELECTORS, &[TOLERATIONS], mesh::ANNOTATIONS, yunikorn::NAMESPACE_ANNOTATIONS]) }
 };
 
 pub(crate) struct Namespace {
@@ -19,6 +20,7 @@ pub(crate) struct Namespace {
     pub(crate) node_selector: Vec<Requirement>,
     pub(crate) tolerations: Vec<Toleration>,
     pub(crate) mesh: Wish,
+    pub(crate) queue: NamespaceQueue,
 }
 
 pub(super) fn parse(object: Value, context: &mut Context) -> Body {
@@ -39,5 +41,6 @@ pub(super) fn parse(object: Value, context: &mut Context) -> Body {
         node_selector: pairs.iter().filter_map(equality).collect(),
         tolerations: tolerations.unwrap_or_default(),
         mesh: Wish::of(metadata),
+        queue: yunikorn::of_namespace(annotations, context),
     }))
 }

@@ -7,7 +7,7 @@ use stowage_solver::model::{
 use super::{Context, model};
 use crate::json::Value;
 
-const OPERATORS: [(&str, Operator); 6] = [
+pub(super) const OPERATORS: [(&str, Operator); 6] = [
     ("In", Operator::In),
     ("NotIn", Operator::NotIn),
     ("Exists", Operator::Exists),

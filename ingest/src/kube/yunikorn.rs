@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 use serde_json::{Map, json};
 use stowage_solver::model::{Amounts, Text};
 
-use super::context::{amounts, quantities};
+use super::context::amounts;
 use super::groups::{self, Group};
+use super::queues::marks::YUNIKORN_QUEUE;
 use super::{Batch, Body, Context};
 use crate::json::Value;
-use crate::{ErrorKind, limits, quantity};
+use crate::{ErrorKind, limits};
 
 const ENDED: [&str; 5] = ["Completed", "Rejected", "Failed", "Expired", "Killed"];
 
@@ -39,12 +40,6 @@ pub(super) fn application(record: Value, context: &mut Context) -> Body {
     let gang = Some(Group::of_task_groups(record.get("groups").items().map(read)))
         .filter(|gang| !gang.roles.is_empty());
     Body::Application(Box::new(Application { queue: context.some_text(record.get("queue")), gang }))
-}
-
-pub(super) fn queue(record: Value, context: &mut Context) -> Body {
-    let most = quantities(record.get("most"))
-        .map(|(name, millis)| (context.intern(&name), quantity::amount(&name, millis)));
-    Body::Queue(Box::new((most.collect(), amounts(record.get("used")))))
 }
 
 /// Reads a dump or a reply, and says whether it was one.
@@ -213,7 +208,7 @@ impl Dump<'_, '_> {
         let marks = [
             (groups::APP_ID, application.str()),
             (groups::TASK_GROUP, record.get("taskGroupName").str()),
-            (groups::QUEUE, tags.label("kubernetes.io/label/queue").str()),
+            (YUNIKORN_QUEUE[0], tags.label("kubernetes.io/label/queue").str()),
             (groups::PLACEHOLDER, placeholder.into()),
             (
                 "kubernetes.io/config.mirror",
@@ -245,7 +240,7 @@ impl Dump<'_, '_> {
             numbers(queue.get("maxResource")).map(|(name, amount)| entry(&name, amount)).collect();
         let used = written(&resources(queue.get("allocatedResource")));
         self.add(
-            &json!({ "kind": "YuniKornQueue", "metadata": { "name": name }, "most": most, "used": used }),
+            &json!({ "kind": "YuniKornQueue", "metadata": { "name": name }, "most": most, "used": used, "status": queue.get("status").str() }),
             queue,
         );
         queue.get("children").items().for_each(|child| self.queue(child, &name));

@@ -7,13 +7,14 @@ use crate::json::Value;
 use crate::kube::Context;
 
 pub(in crate::kube) const APP_ID: &str = "yunikorn.apache.org/app-id";
-pub(in crate::kube) const QUEUE: &str = "yunikorn.apache.org/queue";
 pub(in crate::kube) const TASK_GROUP: &str = "yunikorn.apache.org/task-group-name";
 pub(in crate::kube) const PLACEHOLDER: &str = "internal.yunikorn.apache.org/placeholder";
 const OLD_PLACEHOLDER: &str = "yunikorn.apache.org/placeholder";
 const TASK_GROUPS: &str = "yunikorn.apache.org/task-groups";
 const VOLCANO_TASK: &str = "volcano.sh/task-spec";
 const KUEUE_WORKLOAD: &str = "kueue.x-k8s.io/workload";
+pub(super) const LINKED: &str = "gang.scheduling.koordinator.sh/groups";
+const KOORDINATOR_MINIMUM: &str = "gang.scheduling.koordinator.sh/min-available";
 const GROUP_SIZE: &str = "leaderworkerset.sigs.k8s.io/size";
 
 /// Labels whose value names a job or cluster that does not carry on unharmed without one of its pods.
@@ -29,18 +30,19 @@ const SHARED_FATE: [&str; 8] = [
 ];
 
 /// The label or annotation that names a group, in each dialect that has one.
-const GROUP_KEYS: [(&str, Dialect); 6] = [
+const GROUP_KEYS: [(&str, Dialect); 8] = [
     ("scheduling.x-k8s.io/pod-group", Dialect::Coscheduling),
     ("pod-group.scheduling.sigs.k8s.io", Dialect::Coscheduling),
     ("scheduling.k8s.io/group-name", Dialect::Volcano),
     ("scheduling.volcano.sh/group-name", Dialect::Volcano),
     ("kueue.x-k8s.io/pod-group-name", Dialect::Kueue),
     ("pod-group-name", Dialect::Kai),
+    ("gang.scheduling.koordinator.sh/name", Dialect::Coscheduling),
+    ("pod-group.scheduling.sigs.k8s.io/name", Dialect::Coscheduling),
 ];
 
 pub(in crate::kube) const ANNOTATIONS: &[&str] = &[
     APP_ID,
-    QUEUE,
     TASK_GROUP,
     TASK_GROUPS,
     PLACEHOLDER,
@@ -54,6 +56,9 @@ pub(in crate::kube) const ANNOTATIONS: &[&str] = &[
     GROUP_KEYS[3].0,
     GROUP_KEYS[4].0,
     GROUP_KEYS[5].0,
+    GROUP_KEYS[6].0,
+    KOORDINATOR_MINIMUM,
+    LINKED,
     "kueue.x-k8s.io/pod*",
     "kueue.x-k8s.io/job-min*",
     "*/exclusive-topology",
@@ -76,7 +81,8 @@ pub(crate) struct GroupHints {
     pub(crate) admitted_whole: bool,
     /// YuniKorn's.
     pub(crate) application: Option<Text>,
-    pub(crate) queue: Option<Text>,
+    /// The gangs, as `namespace/name`, that start together with its own.
+    pub(crate) linked: Vec<Text>,
 }
 
 pub(in crate::kube) fn hints(metadata: Value, context: &mut Context) -> GroupHints {
@@ -85,7 +91,6 @@ pub(in crate::kube) fn hints(metadata: Value, context: &mut Context) -> GroupHin
     let application = either(APP_ID).or(labels.label("applicationId")).or(labels.label("spark-app-selector"));
     let mut hints = GroupHints {
         application: context.some_text(application),
-        queue: context.some_text(either(QUEUE).or(labels.label("queue"))),
         domains: kueue_domains(annotations, context),
         shared_domains: context.some_text(annotations.label("kueue.x-k8s.io/podset-group-name")),
         restart_group: restart_group(labels, annotations).map(|key| context.intern(&key)),
@@ -107,10 +112,21 @@ pub(in crate::kube) fn hints(metadata: Value, context: &mut Context) -> GroupHin
     {
         hints.name = named(dialect, name);
         hints.role = context.some_text(either(VOLCANO_TASK).or(labels.label("kai.scheduler/subgroup-name")));
-        let total = annotations.label("kueue.x-k8s.io/pod-group-total-count").count();
+        hints.linked = linked(metadata, context);
+        let total = (annotations.label("kueue.x-k8s.io/pod-group-total-count"))
+            .or(annotations.label(KOORDINATOR_MINIMUM))
+            .or(labels.label("pod-group.scheduling.sigs.k8s.io/min-available"))
+            .count();
         hints.definition = total.map(|total| Box::new(Group::new(dialect, total)));
     }
     hints
+}
+
+/// Koordinator ignores a list that it cannot read.
+pub(super) fn linked(metadata: Value, context: &mut Context) -> Vec<Text> {
+    let list = metadata.get("annotations").label(LINKED).if_set().map(Value::lossy);
+    let read = list.and_then(|list| context.parse_json(list.as_bytes(), |list, context| context.texts(list)).ok());
+    read.unwrap_or_default()
 }
 
 fn restart_group(labels: Value, annotations: Value) -> Option<String> {

@@ -4,7 +4,7 @@ mod hints;
 mod objects;
 
 pub(crate) use hints::GroupHints;
-pub(super) use hints::{ANNOTATIONS, APP_ID, PLACEHOLDER, QUEUE, TASK_GROUP, hints, named_in_spec};
+pub(super) use hints::{ANNOTATIONS, APP_ID, PLACEHOLDER, TASK_GROUP, hints, named_in_spec};
 pub(super) use objects::{
     HYPER_NODE, POD_GROUP, composite, coscheduling, hyper_node, kai, network_topology, upstream,
     upstream_workload, volcano,
@@ -47,6 +47,9 @@ pub(crate) struct Group {
     /// The composite group that it belongs to.
     pub(crate) parent: Option<Text>,
     pub(crate) subgroups: Vec<SubgroupPolicy>,
+    /// The gangs, as `namespace/name`, that start together with it.
+    pub(crate) linked: Vec<Text>,
+    pub(crate) queue: Option<Text>,
 }
 
 impl Group {
@@ -61,6 +64,8 @@ impl Group {
             placeholder_memory: None,
             parent: None,
             subgroups,
+            linked: Vec::new(),
+            queue: None,
         }
     }
 

@@ -3,6 +3,7 @@
 use regex_lite::Regex;
 use stowage_solver::model::{Selector, Text};
 
+use super::hints::{LINKED, linked};
 use super::{Dialect, Domain, Group, GroupRole, SubgroupPolicy};
 use crate::json::{Keep, Value, keep};
 use crate::kube::{Body, Context};
@@ -11,8 +12,9 @@ use crate::kube::{Body, Context};
 pub(crate) const NETWORK_TIER: &str = "topology.volcano.sh/tier-";
 
 pub(in crate::kube) const POD_GROUP: Keep = keep! {
+    metadata { annotations: Keep::Keys(&[&[LINKED]]) },
     spec {
-        minMember, minTaskMember, networkTopology, subGroupPolicy, subGroups, subgroups, topologyConstraint,
+        queue, minMember, minTaskMember, networkTopology, subGroupPolicy, subGroups, subgroups, topologyConstraint,
         podGroups, schedulingPolicy, schedulingConstraints, parentCompositePodGroupName,
     }
 };
@@ -29,17 +31,19 @@ pub(crate) struct HyperNode {
     pub(crate) node_selectors: Vec<Selector>,
 }
 
-fn sized(dialect: Dialect, spec: Value) -> Group {
-    Group::new(dialect, spec.get("minMember").count().unwrap_or(0))
+fn sized(dialect: Dialect, spec: Value, context: &mut Context) -> Group {
+    let queue = context.some_text(spec.get("queue"));
+    Group { queue, ..Group::new(dialect, spec.get("minMember").count().unwrap_or(0)) }
 }
 
-pub(in crate::kube) fn coscheduling(object: Value, _: &mut Context) -> Body {
-    Body::Groups(vec![sized(Dialect::Coscheduling, object.get("spec"))])
+pub(in crate::kube) fn coscheduling(object: Value, context: &mut Context) -> Body {
+    let linked = linked(object.get("metadata"), context);
+    Body::Groups(vec![Group { linked, ..sized(Dialect::Coscheduling, object.get("spec"), context) }])
 }
 
 pub(in crate::kube) fn volcano(object: Value, context: &mut Context) -> Body {
     let spec = object.get("spec");
-    let mut group = sized(Dialect::Volcano, spec);
+    let mut group = sized(Dialect::Volcano, spec, context);
     for (name, least) in spec.get("minTaskMember").entries() {
         let min_members = least.count().unwrap_or(0);
         group.roles.push(GroupRole {
@@ -100,7 +104,7 @@ pub(in crate::kube) fn kai(object: Value, context: &mut Context) -> Body {
             .collect()
     };
     let spec = object.get("spec");
-    let mut group = Group { domains: domains(spec, context), ..sized(Dialect::Kai, spec) };
+    let mut group = Group { domains: domains(spec, context), ..sized(Dialect::Kai, spec, context) };
     let role = |subgroup: Value| GroupRole {
         name: context.text(subgroup.get("name")),
         min_members: subgroup.get("minMember").count().unwrap_or(0),

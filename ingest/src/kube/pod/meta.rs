@@ -9,6 +9,7 @@ use crate::kube::Context;
 use crate::kube::cards::{self, CardHints};
 use crate::kube::context::{Cache, PodPart};
 use crate::kube::groups::{self, GroupHints};
+use crate::kube::queues::{Marks, marks};
 
 const READY: &str = "Ready";
 /// The causes that requests and labels do not show, so that a scheduler sends the next pod there too.
@@ -45,6 +46,7 @@ pub(in crate::kube) const ANNOTATIONS: Keep = Keep::Keys(&[
     ],
     &[crate::kube::workloads::kserve::DEPLOYMENT_MODE],
     groups::ANNOTATIONS,
+    marks::ANNOTATIONS,
     cards::ANNOTATIONS,
     crate::kube::mesh::ANNOTATIONS,
 ]);
@@ -54,6 +56,7 @@ pub(crate) struct Meta {
     pub(crate) labels: Labels,
     pub(crate) owner: Option<Controller>,
     pub(crate) has_phase: bool,
+    pub(crate) succeeded: bool,
     pub(crate) unready: bool,
     /// Its node's kubelet would not start it.
     pub(crate) rejected: bool,
@@ -67,6 +70,7 @@ pub(crate) struct Meta {
     /// The node that stowage narrowed its node affinity to.
     pub(crate) steered_to: Option<Text>,
     pub(crate) group: GroupHints,
+    pub(crate) marks: Marks,
     pub(crate) cards: CardHints,
 }
 
@@ -84,6 +88,7 @@ impl PodPart for Meta {
             labels: context.labels(metadata.get("labels")),
             owner: controller(metadata, context),
             has_phase: pod.path("status.phase").is_set(),
+            succeeded: pod.path("status.phase").str() == "Succeeded",
             rejected: REJECTIONS.contains(&&*pod.path("status.reason").str()),
             unready: is_unready(pod.get("status")),
             nominated: context.some_text(pod.path("status.nominatedNodeName")),
@@ -94,6 +99,7 @@ impl PodPart for Meta {
             expendable_volumes: context.split(annotations.label(SAFE_VOLUMES), ','),
             steered_to: context.some_text(annotations.label(STEERED_TO)),
             group: groups::hints(metadata, context),
+            marks: Marks::of(metadata, context),
             cards: cards::hints(annotations, context),
         }
     }

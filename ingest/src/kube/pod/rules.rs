@@ -26,6 +26,8 @@ pub(crate) struct Rules {
     pub(crate) on_host_network: bool,
     /// The node that a Pod manifest names. The reader adds it, since the pods of a node must not differ by it.
     pub(crate) node: Option<Text>,
+    /// `None` for the default one.
+    pub(crate) scheduler: Option<Text>,
     /// It names no other scheduler, and does not wait for stowage's plan.
     pub(crate) for_default_scheduler: bool,
     pub(crate) affinity: Vec<Affinity>,
@@ -81,6 +83,7 @@ impl PodPart for Rules {
     fn parse(pod: Value, context: &mut Context) -> Self {
         let spec = pod.get("spec");
         let gates = spec.get("schedulingGates").items().map(|gate| context.text(gate.get("name")));
+        let scheduler = context.some_text(spec.get("schedulerName")).filter(|name| **name != *"default-scheduler");
         let mut rules = Self {
             spec: model!(PodSpec {
                 gates: gates.filter(|name| **name != *crate::keys::GATE).collect(),
@@ -96,8 +99,8 @@ impl PodPart for Rules {
             priority_class: context.some_text(spec.get("priorityClassName")),
             runtime_class: context.some_text(spec.get("runtimeClassName")),
             has_deadline: spec.get("activeDeadlineSeconds").is_set(),
-            for_default_scheduler: matches!(&*spec.get("schedulerName").str(), "" | "default-scheduler")
-                && spec.get("schedulingGates").items().next().is_none(),
+            for_default_scheduler: scheduler.is_none() && spec.get("schedulingGates").items().next().is_none(),
+            scheduler,
             on_host_network: spec.get("hostNetwork").is_true(),
             node: context.some_text(spec.get("nodeName")),
             affinity: Vec::new(),

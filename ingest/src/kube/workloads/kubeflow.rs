@@ -7,6 +7,7 @@ use super::template::merge;
 use super::{METADATA, Minimum, PodSet, Related, STATUS, Workload, count};
 use crate::json::{Document, Keep, Value, keep};
 use crate::kube::pod::{SPEC, TEMPLATE};
+use crate::kube::queues::marks;
 use crate::kube::{Body, Context};
 
 const ROLES: Keep = Keep::Each(&keep! { replicas, template: TEMPLATE });
@@ -15,7 +16,7 @@ pub(in crate::kube) const JOB: Keep = keep! {
     spec {
         pytorchReplicaSpecs: ROLES, mpiReplicaSpecs: ROLES, tfReplicaSpecs: ROLES,
         xgbReplicaSpecs: ROLES, paddleReplicaSpecs: ROLES, jaxReplicaSpecs: ROLES,
-        elasticPolicy { minReplicas }, runPolicy { schedulingPolicy { minAvailable } },
+        elasticPolicy { minReplicas }, runPolicy { schedulingPolicy { minAvailable, queue } },
     },
     status: STATUS,
 };
@@ -61,6 +62,7 @@ pub(in crate::kube) fn job(object: Value, context: &mut Context) -> Body {
             spec.path("elasticPolicy.minReplicas").count().map(|workers| workers.saturating_add(others));
         let own = policy.get("minAvailable").count().or(elastic).map_or(Minimum::All, Minimum::Count);
         workload.gang = workload.gang.or(Some(own));
+        workload.marks.set(marks::VOLCANO_QUEUE, context.some_text(policy.get("queue")));
     }
     workload.into_body()
 }

@@ -23,6 +23,7 @@ pub(crate) use strategy::{Share, Strategy};
 
 use super::groups::Domain;
 use super::pod::{self, ANNOTATIONS, Controller, OWNERS};
+use super::queues::{Marks, marks};
 use super::storage::ClaimTemplate;
 use super::{Body, Context, PodParts};
 use crate::json::{Keep, Value, keep};
@@ -39,7 +40,6 @@ const STATUS: Keep = keep! {
 /// What is read of every workload, whatever its spec.
 pub(super) const ENVELOPE: Keep = keep! { metadata: METADATA };
 pub(super) const UNNAMED_POD: Keep = keep! { metadata: METADATA, spec: pod::SPEC };
-const KUEUE_QUEUE: &str = "kueue.x-k8s.io/queue-name";
 
 /// How many pods must start together.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,6 +76,7 @@ pub(crate) struct Workload {
     /// Why its sets may not be all that it runs, each with a warning's code.
     pub(crate) doubts: Vec<(&'static str, String)>,
     pub(crate) gang: Option<Minimum>,
+    pub(crate) marks: Marks,
     /// The nth replicas of all sets form a group of their own.
     pub(crate) grouped_by_replica: bool,
     pub(crate) domain: Option<Domain>,
@@ -186,6 +187,7 @@ impl Workload {
             reported_pods: if reported.is_list() { 0 } else { reported.count().unwrap_or(0) },
             unsettled: is_unsettled(object),
             gang: kueue_minimum(metadata),
+            marks: Marks::of(metadata, context),
             sets,
             later_sets,
             ..Self::default()
@@ -241,7 +243,7 @@ fn is_unsettled(object: Value) -> bool {
 
 /// Kueue admits a job whole, unless it may shrink.
 fn kueue_minimum(metadata: Value) -> Option<Minimum> {
-    metadata.get("labels").label(KUEUE_QUEUE).if_set()?;
+    metadata.get("labels").label(marks::KUEUE_QUEUE[0]).if_set()?;
     let least = metadata.get("annotations").label("kueue.x-k8s.io/job-min-parallelism").count();
     Some(least.map_or(Minimum::All, Minimum::Count))
 }

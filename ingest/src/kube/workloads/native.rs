@@ -6,6 +6,7 @@ use super::strategy::STRATEGY;
 use super::{METADATA, PodSet, STATUS, Strategy, Workload, count, job_pods, kueue_minimum};
 use crate::json::{Keep, Value, keep};
 use crate::kube::pod::TEMPLATE;
+use crate::kube::queues::Marks;
 use crate::kube::{Body, Context, PodParts, storage};
 
 pub(super) const JOB_SPEC: Keep = keep! { parallelism, completions, template: TEMPLATE };
@@ -44,8 +45,9 @@ pub(in crate::kube) fn job(object: Value, context: &mut Context) -> Body {
 pub(in crate::kube) fn cron_job(object: Value, context: &mut Context) -> Body {
     let job = object.path("spec.jobTemplate");
     let workload = single(object, job.path("spec.template"), job_pods(job.get("spec"), 0), context);
-    Workload { recurring: true, gang: kueue_minimum(job.get("metadata")).or(workload.gang), ..workload }
-        .into_body()
+    let gang = kueue_minimum(job.get("metadata")).or(workload.gang);
+    let marks = workload.marks.clone().under(&Marks::of(job.get("metadata"), context));
+    Workload { recurring: true, gang, marks, ..workload }.into_body()
 }
 
 /// At its largest.

@@ -7,6 +7,7 @@ use super::{METADATA, Minimum, PodSet, STATUS, Workload, count, job_pods};
 use crate::json::{Keep, Value, keep};
 use crate::kube::groups::{Domain, network_topology};
 use crate::kube::pod::TEMPLATE;
+use crate::kube::queues::marks;
 use crate::kube::{Body, Context, storage};
 
 pub(super) const JOB_SET_SPEC: Keep = keep! {
@@ -26,7 +27,7 @@ pub(in crate::kube) const LEADER_WORKER_SET: Keep = keep! {
 pub(in crate::kube) const VOLCANO_JOB: Keep = keep! {
     metadata: METADATA,
     spec {
-        minAvailable, networkTopology, priorityClassName,
+        minAvailable, networkTopology, priorityClassName, queue,
         tasks { name, replicas, minAvailable, partitionPolicy, template: TEMPLATE },
     },
     status: STATUS,
@@ -115,6 +116,7 @@ pub(in crate::kube) fn volcano_job(object: Value, context: &mut Context) -> Body
     if least < of_tasks {
         sets.iter_mut().for_each(|set| set.min_members = 0);
     }
-    let workload = Workload::new(object, sets, context);
+    let mut workload = Workload::new(object, sets, context);
+    workload.marks.set(marks::VOLCANO_QUEUE, context.some_text(spec.get("queue")).or(Some("default".into())));
     Workload { gang: Some(Minimum::Count(least)), domain: network_topology(spec), ..workload }.into_body()
 }
