@@ -6,9 +6,9 @@ pub const GATE: &str = "stowage/plan";
 pub const STEERED_TO: &str = "stowage/node";
 /// The pod annotation that forbids moves: `true`, or a duration since the pod's start.
 pub const DO_NOT_MOVE: &str = "stowage/do-not-move";
-pub const HAMI_REGISTER: &str = "hami.io/node-nvidia-register";
-pub const KAI_FRACTION: &str = "gpu-fraction";
-pub const KAI_MEMORY: &str = "gpu-memory";
+pub(crate) const HAMI_REGISTER: &str = "hami.io/node-nvidia-register";
+pub(crate) const KAI_FRACTION: &str = "gpu-fraction";
+pub(crate) const KAI_MEMORY: &str = "gpu-memory";
 pub const OPENB_COUNT: &str = "alibabacloud.com/gpu-count";
 
 /// The code of the warning that a manifest is understood only in part.

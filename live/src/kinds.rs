@@ -26,12 +26,19 @@ pub(crate) enum Need {
     Together(&'static str),
     /// The effect of doing without it.
     Alone(&'static str),
+    /// One object of this name, which few clusters have. Reading warns of the pods that need it.
+    Named(&'static str),
 }
 
 const VOLUMES: Need = Need::Together("pods with volume claims are neither placed nor moved");
 const DEVICES: Need = Need::Together("pods with device claims are neither placed nor moved");
 const GANGS: Need = Need::Alone("gangs that these objects define are not known, and may be split");
 const TAINTS: Need = Need::Alone("devices that a rule has tainted look usable");
+const KUEUE: Need = Need::Together("jobs are not checked against Kueue's quotas");
+const QUEUES: Need = Need::Alone("pods are not checked against these queues");
+const RESERVATIONS: Need = Need::Alone("room that Koordinator has reserved looks free");
+const POOLS: Need = Need::Alone("nodes to be added are not held to Karpenter's pools");
+const BETA: &[&str] = &["v1beta2", "v1beta1"];
 const V1: &[&str] = &["v1"];
 const DRA: &[&str] = &["v1", "v1beta2", "v1beta1"];
 
@@ -74,13 +81,25 @@ static KINDS: &[Kind] = &[
     kind("PodGroup", "podgroups", "scheduling.run.ai", &["v2alpha2"], GANGS),
     kind("PodGroup", "podgroups", "scheduling.k8s.io", &["v1beta1", "v1alpha3", "v1alpha2"], GANGS),
     kind("Workload", "workloads", "scheduling.k8s.io", &["v1alpha1"], GANGS),
+    kind("ResourceFlavor", "resourceflavors", "kueue.x-k8s.io", BETA, KUEUE),
+    kind("Cohort", "cohorts", "kueue.x-k8s.io", BETA, KUEUE),
+    kind("ClusterQueue", "clusterqueues", "kueue.x-k8s.io", BETA, KUEUE),
+    kind("LocalQueue", "localqueues", "kueue.x-k8s.io", BETA, KUEUE),
+    kind("WorkloadPriorityClass", "workloadpriorityclasses", "kueue.x-k8s.io", BETA, KUEUE),
+    kind("Workload", "workloads", "kueue.x-k8s.io", BETA, KUEUE),
+    kind("Queue", "queues", "scheduling.volcano.sh", &["v1beta1"], QUEUES),
+    kind("Queue", "queues", "scheduling.run.ai", &["v2"], QUEUES),
+    kind("ElasticQuota", "elasticquotas", "scheduling.sigs.k8s.io", &["v1alpha1"], QUEUES),
+    kind("ConfigMap", "configmaps", "", V1, Need::Named("yunikorn-configs")),
+    kind("Reservation", "reservations", "scheduling.koordinator.sh", &["v1alpha1"], RESERVATIONS),
+    kind("NodePool", "nodepools", "karpenter.sh", &["v1", "v1beta1"], POOLS),
     kind("Pod", "pods", "", V1, Need::Essential),
 ];
 
 impl Kind {
     /// Most clusters lack it, so that is not worth a warning.
     pub(crate) fn is_add_on(&self) -> bool {
-        [GANGS, DEVICES, TAINTS].contains(&self.need)
+        [GANGS, DEVICES, TAINTS, KUEUE, QUEUES, RESERVATIONS, POOLS].contains(&self.need)
     }
 }
 
@@ -97,10 +116,16 @@ impl Collection {
         format!("/{root}/{}/{}", self.api_version, self.kind.plural)
     }
 
-    /// With the group, for a name that several groups use.
+    /// The path with a query that more parameters can follow.
+    pub(crate) fn query(&self) -> String {
+        match self.kind.need {
+            Need::Named(name) => format!("{}?fieldSelector=metadata.name%3D{name}&", self.path()),
+            _ => format!("{}?", self.path()),
+        }
+    }
+
     pub(crate) fn qualified_kind(&self) -> String {
-        let Kind { name, group, need, .. } = self.kind;
-        if *need == GANGS { format!("{name}.{group}") } else { (*name).to_owned() }
+        [self.kind.name, self.kind.group].join(".").trim_end_matches('.').to_owned()
     }
 
     /// As RBAC and kubectl name it.

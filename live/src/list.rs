@@ -6,12 +6,14 @@ use serde::de::IgnoredAny;
 
 use crate::Error;
 use crate::api::{Api, Failure, escaped, parse};
+use crate::kinds::Collection;
 
 const PAGE_SIZE: usize = 1000;
 
 pub(crate) struct Pager<'a> {
     api: &'a Api,
-    path: String,
+    /// A path that parameters can follow.
+    query: String,
     /// Empty before the first page, and `None` after the last.
     token: Option<String>,
     /// Where a watch should start.
@@ -35,14 +37,18 @@ struct ListMeta {
 }
 
 impl<'a> Pager<'a> {
-    pub(crate) fn new(api: &'a Api, path: String) -> Self {
-        Self { api, path, token: Some(String::new()), version: String::new() }
+    pub(crate) fn new(api: &'a Api, path: &str) -> Self {
+        Self { api, query: format!("{path}?"), token: Some(String::new()), version: String::new() }
+    }
+
+    pub(crate) fn of(api: &'a Api, collection: &Collection) -> Self {
+        Self { query: collection.query(), ..Self::new(api, "") }
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
         let Some(token) = &self.token else { return Ok(None) };
         let rest = if token.is_empty() { String::new() } else { format!("&continue={}", escaped(token)) };
-        let json = self.api.get(&format!("{}?limit={PAGE_SIZE}{rest}", self.path)).await?;
+        let json = self.api.get(&format!("{}limit={PAGE_SIZE}{rest}", self.query)).await?;
         let metadata = parse::<Page<IgnoredAny>>(&json)?.metadata;
         self.token = metadata.r#continue.filter(|token| !token.is_empty());
         self.version = metadata.resource_version;

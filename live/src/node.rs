@@ -1,6 +1,5 @@
 //! What acting on a node needs to know, beyond the solver's model of it.
 
-use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -16,8 +15,6 @@ pub(crate) struct LiveNode {
     pub(crate) taints: Vec<Value>,
     /// It carries a taint that stands only while pods are being moved.
     pub(crate) tainted: bool,
-    /// HAMi hands out its GPUs.
-    pub(crate) hami: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -32,7 +29,6 @@ struct NodeWire {
 struct NodeMetadata {
     name: Text,
     resource_version: String,
-    annotations: FxHashMap<String, serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -47,7 +43,6 @@ impl LiveNode {
         Ok(Self {
             name: metadata.name,
             tainted: spec.taints.iter().any(|taint| taint["key"] == TAINT),
-            hami: metadata.annotations.contains_key(stowage_ingest::keys::HAMI_REGISTER),
             resource_version: metadata.resource_version,
             taints: spec.taints,
         })

@@ -2,13 +2,12 @@
 
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashSet};
-use stowage_solver::model::{Cluster, NodeId, PodDeviceClaim, PodId, PodVolume, Text};
+use rustc_hash::FxBuildHasher;
+use stowage_solver::model::{Cluster, Handover, NodeId, PodId, Text};
 
 use crate::Reason;
 use crate::place::Placement;
 use crate::pod::LivePod;
-use crate::store::Store;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Route {
@@ -31,34 +30,20 @@ pub(crate) enum Lane {
 }
 
 pub(crate) struct Router<'a> {
-    store: &'a Store,
     cluster: &'a Cluster,
     /// The schedulers whose pods may be bound past their queues.
     take_over: &'a [Text],
-    bound_claims: FxHashSet<(&'a str, &'a str)>,
-    /// Namespace, claim and the uid of a pod that it is reserved for.
-    reservations: FxHashSet<(&'a str, &'a str, &'a str)>,
+    handover: Handover<'a>,
 }
 
 impl<'a> Router<'a> {
-    pub(crate) fn new(store: &'a Store, cluster: &'a Cluster, take_over: &'a [Text]) -> Self {
-        let bound = cluster.storage.claims.iter().filter(|claim| claim.volume_name.is_some());
-        let reservations =
-            cluster.devices.claims.iter().flat_map(|claim| {
-                claim.reserved_for.iter().map(|uid| (&*claim.namespace, &*claim.name, &**uid))
-            });
-        Self {
-            store,
-            cluster,
-            take_over,
-            bound_claims: bound.map(|claim| (&*claim.namespace, &*claim.name)).collect(),
-            reservations: reservations.collect(),
-        }
+    pub(crate) fn new(cluster: &'a Cluster, take_over: &'a [Text]) -> Self {
+        Self { cluster, take_over, handover: Handover::new(cluster) }
     }
 
     pub(crate) fn placement(&self, pod: &LivePod, id: PodId, node: NodeId) -> Result<Placement, Reason> {
         let route = self.route(pod, id, node)?;
-        let lane = if route == Route::Steer { self.lane(pod, id, node) } else { None };
+        let lane = if route == Route::Steer { self.lane(id, node) } else { None };
         Ok(Placement { lane, ..Placement::new(pod.clone(), self.cluster[node].name.clone(), route) })
     }
 
@@ -78,11 +63,12 @@ impl<'a> Router<'a> {
                 return Ok(Route::Steer);
             }
         }
-        self.work_for_scheduler(pod, id, node)
+        self.handover
+            .work_for_scheduler(id, node)
             .map_or(Ok(Route::Bind), |work| Err(Reason::NeedsScheduler(work)))
     }
 
-    fn lane(&self, pod: &LivePod, id: PodId, node: NodeId) -> Option<Lane> {
+    fn lane(&self, id: PodId, node: NodeId) -> Option<Lane> {
         let template = self.cluster.template_of(id);
         if template.gang.is_some() {
             // A gang's scheduler binds none until it has seen all.
@@ -92,34 +78,7 @@ impl<'a> Router<'a> {
         } else if let Some(spread) = template.spec.spread.first() {
             Some(Lane::Spread(FxBuildHasher.hash_one((&template.namespace, &spread.selector))))
         } else {
-            self.work_for_scheduler(pod, id, node).map(|_| Lane::Claims(node))
-        }
-    }
-
-    /// What a direct binding would skip, so that the pod would never start.
-    fn work_for_scheduler(&self, pod: &LivePod, id: PodId, node: NodeId) -> Option<&'static str> {
-        let (namespace, name) = (&*pod.key.0, &*pod.key.1);
-        let spec = &self.cluster.template_of(id).spec;
-        let is_unbound = |volume: &PodVolume| match volume {
-            PodVolume::Claim(claim) => !self.bound_claims.contains(&(namespace, claim)),
-            PodVolume::Ephemeral(volume) => {
-                !self.bound_claims.contains(&(namespace, &format!("{name}-{volume}")))
-            }
-            PodVolume::Inline(_) => false,
-            _ => true,
-        };
-        let is_reserved = |claim: &PodDeviceClaim| matches!(claim, PodDeviceClaim::Claim(claim) if self.reservations.contains(&(namespace, claim, &pod.uid)));
-        let mut requests = self.cluster.shape_of(id).requests.iter();
-        let wants_gpu = !spec.cards.is_empty() || requests.any(|(name, n)| name == "nvidia.com/gpu" && n > 0);
-        let on_hami = self.store.nodes.get(&self.cluster[node].name).is_some_and(|node| node.hami);
-        if spec.volumes.iter().any(is_unbound) {
-            Some("bind or provision its volume")
-        } else if !spec.device_claims.iter().all(is_reserved) {
-            Some("allocate its devices")
-        } else if pod.gpu_fraction || (wants_gpu && on_hami) {
-            Some("assign its share of a GPU")
-        } else {
-            None
+            self.handover.work_for_scheduler(id, node).map(|_| Lane::Claims(node))
         }
     }
 }

@@ -52,7 +52,7 @@ fn attempt(connection: &Connection, usage: Usage, take: Sink) -> Result<Versions
             versions.extend(read_optional(connection, run, take)?);
             continue;
         }
-        let mut pager = Pager::new(&connection.api, collection.path());
+        let mut pager = Pager::of(&connection.api, collection);
         while let Some(page) = connection.runtime.block_on(pager.next()).map_err(|f| fatal(collection, f))? {
             if collection.kind.name == "Node" {
                 for json in items(&page)? {
@@ -94,7 +94,7 @@ fn read_optional(
     let families = run.chunk_by(|a, b| a.1.kind.need == b.1.kind.need).map(async |family| {
         let mut lists = Vec::new();
         for &(at, collection) in family {
-            let mut pager = Pager::new(&api, collection.path());
+            let mut pager = Pager::of(&api, collection);
             lists.push((at, collection, pager.rest().await.map(|pages| (pages, pager.version))));
         }
         lists
@@ -112,6 +112,7 @@ fn read_optional(
                 }
                 Err(failure) if failure.is(410) => return Err(fatal(collection, failure)),
                 Err(failure) if failure.is(404) && collection.kind.is_add_on() => {}
+                Err(_) if matches!(collection.kind.need, Need::Named(_)) => {}
                 Err(failure) => take(Piece::Warning(missing(collection, &failure)))?,
             }
         }

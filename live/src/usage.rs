@@ -42,7 +42,7 @@ pub(crate) async fn measure<E>(
     ];
     for (plural, effect) in effects {
         let path = format!("/apis/metrics.k8s.io/v1beta1/{plural}");
-        match Pager::new(&api, path.clone()).rest().await {
+        match Pager::new(&api, &path).rest().await {
             Ok(pages) => pages.into_iter().try_for_each(|page| take(Piece::Usage(path.clone(), page)))?,
             // Pod metrics add little without the nodes', and one cause needs one warning.
             Err(failure) => {

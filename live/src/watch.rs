@@ -83,7 +83,7 @@ impl Watcher {
     }
 
     async fn list(&mut self) -> Result<(), Failure> {
-        let mut pager = Pager::new(&self.api, self.collection.path());
+        let mut pager = Pager::of(&self.api, &self.collection);
         self.send(Change::ListBegins(self.at));
         loop {
             match pager.next().await {
@@ -104,9 +104,9 @@ impl Watcher {
 
     /// Returns `Ok` when the server ends the watch in good order.
     async fn watch(&mut self) -> Result<(), Failure> {
-        let (path, version) = (self.collection.path(), escaped(&self.version).to_string());
+        let (path, version) = (self.collection.query(), escaped(&self.version).to_string());
         let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}");
-        let mut body = self.api.stream(&format!("{path}?{query}&resourceVersion={version}")).await?;
+        let mut body = self.api.stream(&format!("{path}{query}&resourceVersion={version}")).await?;
         let deadline = Instant::now() + Duration::from_secs(WATCH_SECONDS + 15);
         let mut unread = Vec::new();
         let silent = |_| Failure::unanswered("the watch fell silent");

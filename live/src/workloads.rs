@@ -34,7 +34,8 @@ pub(crate) fn wanted(kinds: Kinds) -> Vec<WorkloadKind> {
 pub(crate) fn read(connection: &Connection, kinds: Kinds, reader: &mut Reader) {
     let api = connection.api.hurried(Duration::from_secs(10), Duration::from_secs(70));
     let lists = connection.runtime.block_on(async {
-        let list = async |(resource, path): (String, String)| (resource, Pager::new(&api, path).rest().await);
+        let list =
+            async |(resource, path): (String, String)| (resource, Pager::new(&api, &path).rest().await);
         join_all(locate(&api, &wanted(kinds)).await.into_iter().map(list)).await
     });
     let mut failures: Vec<(String, Failure)> = Vec::new();

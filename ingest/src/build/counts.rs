@@ -102,7 +102,8 @@ fn takes(object: &Object, default_class: &Text) -> Vec<(String, u64)> {
         }
         Body::DeviceClaim(read) => {
             let devices = devices_by_class(&read.claim.requirements).into_iter();
-            let entries = devices.map(|(class, count)| (format!("{class}.deviceclass.resource.k8s.io/devices"), count));
+            let entries =
+                devices.map(|(class, count)| (format!("{class}.deviceclass.resource.k8s.io/devices"), count));
             entries.chain([count()]).collect()
         }
         _ if kind.is_workload && kind.name != "Pod" => vec![count()],

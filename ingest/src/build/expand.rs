@@ -247,7 +247,8 @@ impl Maker<'_, '_, '_> {
             return Additions { origin, sponsor, named_node: set.node.clone(), ..Additions::default() };
         }
         let grouped = self.workload.grouped_by_replica;
-        let is_queued_whole = owner != OwnerKind::ReplicaSet && kueue.has_default_queue(&self.object.namespace);
+        let is_queued_whole =
+            owner != OwnerKind::ReplicaSet && kueue.has_default_queue(&self.object.namespace);
         let unit = Unit {
             kind: kind.into(),
             name: name.clone(),

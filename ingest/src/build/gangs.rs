@@ -242,21 +242,32 @@ impl<'a> Gangs<'a> {
         let mut names: Vec<_> = linked.iter().chain([&own]).collect();
         names.sort();
         names.dedup();
-        let parts: Vec<_> = names.iter().map(|name| name.split_once('/').unwrap_or((&key.namespace, name))).collect();
+        let parts: Vec<_> =
+            names.iter().map(|name| name.split_once('/').unwrap_or((&key.namespace, name))).collect();
         let role = |(&name, &(namespace, short)): (&&Text, &(&str, &str))| {
             let known = self.catalog.group(Dialect::Coscheduling, namespace, short);
             let min_members = known.map_or(1, |group| group.min_members);
             GroupRole { name: name.clone(), min_members, parent: None, domains: Vec::new() }
         };
-        let group = Group { roles: names.iter().zip(&parts).map(role).collect(), ..Group::new(Dialect::Composite, 0) };
+        let group = Group {
+            roles: names.iter().zip(&parts).map(role).collect(),
+            ..Group::new(Dialect::Composite, 0)
+        };
         let name = parts.iter().map(|(_, short)| *short).collect::<Vec<_>>().join("+").into();
-        let key = Key { namespace: parts[0].0.into(), name, source: Source::Group(Dialect::Composite), ..key.clone() };
+        let key = Key {
+            namespace: parts[0].0.into(),
+            name,
+            source: Source::Group(Dialect::Composite),
+            ..key.clone()
+        };
         (Seat { key, minimum: None, role: Some((own, least, Vec::new())) }, group)
     }
 
     /// Volcano counts a pod that has succeeded towards its gang's minimum.
     pub(super) fn credit(&mut self, meta: &Meta) {
-        let Some(named) = meta.group.name.as_ref().filter(|it| meta.succeeded && it.dialect == Dialect::Volcano) else {
+        let Some(named) =
+            meta.group.name.as_ref().filter(|it| meta.succeeded && it.dialect == Dialect::Volcano)
+        else {
             return;
         };
         let key = Key {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use stowage_solver::model::{
-    AffinityTerm, Amounts, CardRequest, CardShare, Cluster, Flavors, Origin, Owner, OwnerKind, PodDeviceClaim,
-    PodSpec, PodVolume, Shape, ShapeId, Template, TemplateId, Text, Toleration, Workload,
+    AffinityTerm, Amounts, CardRequest, CardShare, Cluster, Flavors, Origin, Owner, OwnerKind,
+    PodDeviceClaim, PodSpec, PodVolume, Shape, ShapeId, Template, TemplateId, Text, Toleration, Workload,
 };
 
 use super::counts::Counts;
@@ -173,7 +173,8 @@ impl<'a> Layers<'a> {
         }
         let made = &self.templates[template.index()];
         let (spec, owner) = (&*made.spec, made.owner.as_ref().map(|owner| owner.kind));
-        let applicant = Applicant { parts, resources, size, spec, priority: spec.priority, standing, sponsor, owner };
+        let applicant =
+            Applicant { parts, resources, size, spec, priority: spec.priority, standing, sponsor, owner };
         let bill = self.quotas.bill(&applicant, &mut self.warnings);
         let shape = self.billed(template, requests, bill);
         if parts.size.has_millibytes {
@@ -199,7 +200,8 @@ impl<'a> Layers<'a> {
         if bill.offers.len() <= 1 {
             return under(bill.offers.first());
         }
-        let shapes: Vec<_> = bill.offers.iter().map(|offer| (under(Some(offer)), offer.needs_room())).collect();
+        let shapes: Vec<_> =
+            bill.offers.iter().map(|offer| (under(Some(offer)), offer.needs_room())).collect();
         let first = shapes[0].0;
         self.flavors.insert(model!(Flavors { shapes, avoids_borrowing: bill.avoids_borrowing }));
         first
@@ -234,7 +236,9 @@ impl<'a> Layers<'a> {
                 _ => None,
             };
             let of_device_claim = |claim: &PodDeviceClaim| match claim {
-                PodDeviceClaim::Claim(name) => self.gate.counts.refusal(("ResourceClaim", &meta.namespace, name)),
+                PodDeviceClaim::Claim(name) => {
+                    self.gate.counts.refusal(("ResourceClaim", &meta.namespace, name))
+                }
                 _ => None,
             };
             refusal = (refusal.or_else(|| spec.volumes.iter().find_map(of_claim)))

@@ -148,7 +148,10 @@ pub(crate) fn cluster<'a>(
     daemons::add_pods(&daemon_sets, &mut layers, &mut cluster)?;
     cluster.daemons = daemons::shapes(&objects, &firsts, &mut layers);
     cluster.unsettled = owners.unsettled();
-    every_pod.iter().filter(|pod| pod.stage == Stage::Finished).for_each(|pod| layers.gangs.credit(&pod.parts.meta));
+    every_pod
+        .iter()
+        .filter(|pod| pod.stage == Stage::Finished)
+        .for_each(|pod| layers.gangs.credit(&pod.parts.meta));
     layers.finish(&mut cluster, &mut warnings);
     catalog.device_resources.offer(&mut cluster)?;
 

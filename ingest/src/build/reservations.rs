@@ -73,7 +73,10 @@ fn is_owner(rule: &OwnerRule, pod: PodId, cluster: &Cluster) -> bool {
     rule.labels.matches(&template.labels)
         && rule.namespace.as_ref().is_none_or(|namespace| *namespace == template.namespace)
         && rule.pod.as_ref().is_none_or(|name| *name == cluster[pod].name)
-        && rule.controller.as_ref().is_none_or(|name| template.owner.as_ref().is_some_and(|it| it.name == *name))
+        && rule
+            .controller
+            .as_ref()
+            .is_none_or(|name| template.owner.as_ref().is_some_and(|it| it.name == *name))
 }
 
 fn may_run(pod: PodId, node: NodeId, cluster: &Cluster) -> bool {

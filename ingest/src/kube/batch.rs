@@ -153,7 +153,9 @@ impl Object {
             Body::DaemonSet(set) => set.running.is_some(),
             Body::Claim(claim) => !claim.0.is_new,
             Body::Volume(volume) => !volume.available,
-            Body::DeviceClaim(read) => self.listed || read.claim.allocation.is_some() || read.owner_uid.is_some(),
+            Body::DeviceClaim(read) => {
+                self.listed || read.claim.allocation.is_some() || read.owner_uid.is_some()
+            }
             _ => false,
         }
     }

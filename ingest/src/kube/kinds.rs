@@ -10,7 +10,9 @@ use super::rows::SHIPPED;
 use super::workloads::{
     self, Workload, autoscalers, flink, kserve, kubeflow, native, ray, rollout, sets, spark, workflow,
 };
-use super::{Kind, devices, groups, namespace, node, node_pool, policy, reservation, storage, usage, yunikorn};
+use super::{
+    Kind, devices, groups, namespace, node, node_pool, policy, reservation, storage, usage, yunikorn,
+};
 use crate::json::keep;
 
 /// A parsed object. Its namespace and name are in the [`Object`](super::Object) around it.

@@ -12,7 +12,8 @@ pub(super) const NODE_POOL: Keep =
 
 pub(super) fn parse(object: Value, context: &mut Context) -> Body {
     let template = object.path("spec.template");
-    let requirements = template.path("spec.requirements").items().map(|it| requirement(it, context)).collect();
+    let requirements =
+        template.path("spec.requirements").items().map(|it| requirement(it, context)).collect();
     Body::NodePool(Box::new(model!(NodePool {
         requirements,
         labels: context.labels(template.path("metadata.labels")),

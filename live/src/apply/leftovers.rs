@@ -70,7 +70,7 @@ async fn each(
     plural: &str,
     mut take: impl FnMut(&RawValue) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let mut pager = Pager::new(api, format!("/api/v1/{plural}"));
+    let mut pager = Pager::new(api, &format!("/api/v1/{plural}"));
     while let Some(page) = pager.next().await.map_err(|failure| failure.during(format!("list {plural}")))? {
         items::<&RawValue>(&page)?.into_iter().try_for_each(&mut take)?;
     }

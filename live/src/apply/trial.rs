@@ -156,7 +156,7 @@ impl<'a> Trial<'a> {
         chosen: &[usize],
         take_over: &[Text],
     ) -> Vec<Result<Placement, Reason>> {
-        let router = Router::new(self.store, &self.cluster, take_over);
+        let router = Router::new(&self.cluster, take_over);
         let placement = |step: &Step| {
             let (pod, node) = (step.live_pod(self.store).ok_or(Reason::Gone)?, self.node(step.target())?);
             Ok(Placement {

@@ -56,7 +56,7 @@ impl Batch {
             model.keep_waiting(&uids);
             let cluster = &model.cluster;
             let outcome = stowage_solver::plan(cluster, &service.options.solver)?;
-            let (router, asked) = (Router::new(store, cluster, &[]), uids.len());
+            let (router, asked) = (Router::new(cluster, &[]), uids.len());
             batch.placements.clear();
             for binding in &outcome.plan.bindings {
                 let Some(pod) = model.live(binding.pod) else { continue };

@@ -33,8 +33,7 @@ fn quick(service: &Service) -> Options {
 
 /// The outcome's bindings, unless one of them could not be written.
 fn seats(model: &Model, outcome: &Outcome) -> Result<Vec<Seat>, Vec<Text>> {
-    let (router, mut seats, mut unroutable) =
-        (Router::new(model.store, &model.cluster, &[]), Vec::new(), Vec::new());
+    let (router, mut seats, mut unroutable) = (Router::new(&model.cluster, &[]), Vec::new(), Vec::new());
     for binding in &outcome.plan.bindings {
         let Some(pod) = model.live(binding.pod) else { continue };
         match router.placement(pod, binding.pod, binding.node) {

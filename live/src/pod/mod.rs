@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use stowage_ingest::keys::{KAI_FRACTION, KAI_MEMORY, OPENB_COUNT};
+use stowage_ingest::keys::OPENB_COUNT;
 use stowage_solver::model::Text;
 
 use self::lineage::{Lineage, lineage};
@@ -46,8 +46,6 @@ pub(crate) struct LivePod {
     pub(crate) ours: bool,
     pub(crate) gated: bool,
     pub(crate) other_gates: bool,
-    /// It asks for a fraction of a GPU from KAI.
-    pub(crate) gpu_fraction: bool,
     /// It asks for cards by the openb annotations.
     pub(crate) gpu_annotations: bool,
     pub(crate) steered_to: Option<Text>,
@@ -195,7 +193,7 @@ impl LivePod {
             ours: spec.scheduler_name == SCHEDULER,
             gated: spec.scheduling_gates.iter().any(|gate| gate.name == GATE),
             other_gates: spec.scheduling_gates.iter().any(|gate| gate.name != GATE),
-            gpu_fraction: annotation(KAI_FRACTION).or_else(|| annotation(KAI_MEMORY)).is_some(),
+
             gpu_annotations: annotation(OPENB_COUNT).is_some(),
             steered_to: annotation(STEERED_TO),
             planned_as: annotation(PLANNED_AS),

@@ -59,7 +59,8 @@ pub(super) fn charge(quota: u32, amount: u64) -> Option<Charge> {
 /// Positions with each parent before its children. One in or below a circle is left out.
 pub(super) fn top_down(parents: &[Option<usize>]) -> Vec<usize> {
     let depth = |at: usize| std::iter::successors(parents[at], |&at| parents[at]).take(DEEPEST).count();
-    let mut order: Vec<_> = (0..parents.len()).map(|at| (depth(at), at)).filter(|it| it.0 < DEEPEST).collect();
+    let mut order: Vec<_> =
+        (0..parents.len()).map(|at| (depth(at), at)).filter(|it| it.0 < DEEPEST).collect();
     order.sort_unstable();
     order.into_iter().map(|(_, at)| at).collect()
 }

@@ -32,7 +32,8 @@ pub(in crate::build) struct Offer<'a> {
 impl Offer<'_> {
     pub(in crate::build) fn apply(&self, spec: &mut PodSpec) {
         for flavor in &self.flavors {
-            let equal = |(key, value): (&Text, &Text)| Requirement::new(key.clone(), Operator::In, [value.clone()]);
+            let equal =
+                |(key, value): (&Text, &Text)| Requirement::new(key.clone(), Operator::In, [value.clone()]);
             extend_without_repeats(&mut spec.node_selector.requirements, flavor.labels.iter().map(equal));
             extend_without_repeats(&mut spec.tolerations, flavor.tolerations.iter().cloned());
         }
@@ -44,7 +45,10 @@ impl Offer<'_> {
     }
 
     pub(super) fn selects(&self, node: &Labels) -> bool {
-        self.flavors.iter().flat_map(|flavor| flavor.labels.iter()).all(|(key, value)| node.get(key) == Some(value))
+        self.flavors
+            .iter()
+            .flat_map(|flavor| flavor.labels.iter())
+            .all(|(key, value)| node.get(key) == Some(value))
     }
 }
 
@@ -71,7 +75,8 @@ impl<'a> Kueue<'a> {
         let mut holders: IndexMap<HolderName, Option<&Holder>, FxBuildHasher> = IndexMap::default();
         let mut used: FxHashMap<(&str, Pair), u64> = FxHashMap::default();
         for object in objects {
-            let (Body::Kueue(read), namespace, name) = (&object.body, &*object.namespace, &*object.name) else {
+            let (Body::Kueue(read), namespace, name) = (&object.body, &*object.namespace, &*object.name)
+            else {
                 continue;
             };
             match &**read {
@@ -113,17 +118,21 @@ impl<'a> Kueue<'a> {
         used: &FxHashMap<(&'a str, Pair<'a>), u64>,
         books: &mut Books,
     ) {
-        let parent_of = |holder: &Option<&'a Holder>| holders.get_index_of(&((*holder)?.cohort.as_deref()?, true));
+        let parent_of =
+            |holder: &Option<&'a Holder>| holders.get_index_of(&((*holder)?.cohort.as_deref()?, true));
         let parents: Vec<_> = holders.values().map(parent_of).collect();
         let order = books::top_down(&parents);
-        let mut shares: Vec<IndexMap<Pair, Share, FxBuildHasher>> = holders.values().map(own_shares).collect();
+        let mut shares: Vec<IndexMap<Pair, Share, FxBuildHasher>> =
+            holders.values().map(own_shares).collect();
         for (at, parent) in order.iter().rev().filter_map(|&at| Some((at, parents[at]?))) {
             for (pair, share) in shares[at].clone() {
                 let sum = &mut shares[parent].entry(pair).or_default().subtree;
                 *sum = sum.saturating_add(share.subtree - share.kept());
             }
         }
-        for (at, &(name, is_cohort)) in order.into_iter().filter_map(|at| Some((at, holders.get_index(at)?.0))) {
+        for (at, &(name, is_cohort)) in
+            order.into_iter().filter_map(|at| Some((at, holders.get_index(at)?.0)))
+        {
             for (place, (pair @ (flavor, resource), share)) in shares[at].clone().into_iter().enumerate() {
                 let parent = parents[at].and_then(|parent| shares[parent].get(&pair)).map(|it| it.account);
                 let borrowing = if parent.is_some() { share.borrowing.unwrap_or(u64::MAX) } else { 0 };
@@ -164,12 +173,15 @@ impl<'a> Kueue<'a> {
         let is_new = applicant.standing == Standing::Manifest;
         let default = (is_new && self.has_default_queue(namespace)).then_some(DEFAULT_QUEUE);
         let Some(name) = marks.get(marks::KUEUE_QUEUE).map(|name| &**name).or(default) else { return };
-        bill.priority = marks.get(marks::KUEUE_PRIORITY).and_then(|class| self.priorities.get(&**class)).copied();
-        if applicant.sponsor.is_admitted || applicant.spec.gates.iter().any(|gate| **gate == *ADMISSION_GATE) {
+        bill.priority =
+            marks.get(marks::KUEUE_PRIORITY).and_then(|class| self.priorities.get(&**class)).copied();
+        if applicant.sponsor.is_admitted || applicant.spec.gates.iter().any(|gate| **gate == *ADMISSION_GATE)
+        {
             return;
         }
         let local = self.local_queue(namespace, name);
-        let found = local.and_then(|local| Some((local, self.cluster_queues.get_key_value(&*local.cluster_queue)?)));
+        let found =
+            local.and_then(|local| Some((local, self.cluster_queues.get_key_value(&*local.cluster_queue)?)));
         let Some((local, (&queue_name, &queue))) = found else {
             if is_new && local.is_none() && self.local_queues.values().any(|queue| queue.is_stored) {
                 bill.refuse(format!("Kueue would not admit it: there is no LocalQueue {namespace}/{name}"));
@@ -200,9 +212,15 @@ impl<'a> Kueue<'a> {
         labels
     }
 
-    fn offers(&self, name: &'a str, queue: &'a ClusterQueue, applicant: &Applicant) -> Result<Vec<Offer<'a>>, String> {
+    fn offers(
+        &self,
+        name: &'a str,
+        queue: &'a ClusterQueue,
+        applicant: &Applicant,
+    ) -> Result<Vec<Offer<'a>>, String> {
         let (groups, requests) = (&queue.holder.groups, &applicant.size.requests);
-        let covers = |resource: &str| groups.iter().flat_map(|group| &group.resources).any(|it| **it == *resource);
+        let covers =
+            |resource: &str| groups.iter().flat_map(|group| &group.resources).any(|it| **it == *resource);
         if let Some((resource, _)) = requests.iter().find(|(resource, _)| !covers(resource)) {
             return Err(format!("ClusterQueue {name} has no quota for {resource}"));
         }
@@ -224,7 +242,10 @@ impl<'a> Kueue<'a> {
                 }
                 let asked = group.resources.iter().filter(|resource| amount(resource) > 0);
                 let charge = |resource: &'a Text| {
-                    books::charge(*self.accounts.get(&(name, (&**flavor_name, &**resource)))?, amount(resource))
+                    books::charge(
+                        *self.accounts.get(&(name, (&**flavor_name, &**resource)))?,
+                        amount(resource),
+                    )
                 };
                 Some((flavor, asked.map(charge).collect::<Option<Vec<_>>>()?))
             };
@@ -237,7 +258,9 @@ impl<'a> Kueue<'a> {
             offers = joined.collect();
         }
         if offers.is_empty() {
-            return Err(format!("no flavor of ClusterQueue {name} suits its node rules, tolerations and topology"));
+            return Err(format!(
+                "no flavor of ClusterQueue {name} suits its node rules, tolerations and topology"
+            ));
         }
         Ok(offers)
     }
@@ -263,7 +286,8 @@ fn own_shares<'a>(holder: &Option<&'a Holder>) -> IndexMap<Pair<'a>, Share, FxBu
     let flavors = holder.iter().flat_map(|holder| &holder.groups).flat_map(|group| &group.flavors);
     let limits = flavors.flat_map(|(flavor, limits)| limits.iter().map(move |limit| (flavor, limit)));
     let shares = limits.map(|(flavor, limit)| {
-        let share = Share { subtree: limit.nominal, borrowing: limit.borrowing, lending: limit.lending, account: 0 };
+        let share =
+            Share { subtree: limit.nominal, borrowing: limit.borrowing, lending: limit.lending, account: 0 };
         ((&**flavor, &*limit.resource), share)
     });
     shares.collect()

@@ -48,7 +48,8 @@ impl<'a> Directory<'a> {
             let Body::Namespace(namespace) = &object.body else { continue };
             let name = directory.yunikorn_queue(None, &object.name);
             let own = Some(&namespace.queue.most).filter(|most| !most.is_empty());
-            if let Some((name, most)) = name.and_then(|name| Some((name.clone(), own.or(directory.template(&name))?)))
+            if let Some((name, most)) =
+                name.and_then(|name| Some((name.clone(), own.or(directory.template(&name))?)))
                 && !directory.queues.contains_key(&(System::YuniKorn, name.clone()))
             {
                 directory.add(name, Queue::new(System::YuniKorn, None, most.clone()));
@@ -75,7 +76,8 @@ impl<'a> Directory<'a> {
         let (meta, rules, marks) = (&applicant.parts.meta, &applicant.parts.rules, &applicant.sponsor.marks);
         let scheduler = rules.scheduler.as_deref().unwrap_or_default();
         // kube-scheduler takes no notice of a queue's name.
-        let named = |keys| marks.get(keys).filter(|_| !scheduler.is_empty() || applicant.sponsor.picks_scheduler);
+        let named =
+            |keys| marks.get(keys).filter(|_| !scheduler.is_empty() || applicant.sponsor.picks_scheduler);
         let of_group = |dialect| {
             let name = meta.group.name.as_ref().filter(|name| name.dialect == dialect)?;
             self.catalog.group(dialect, &meta.namespace, &name.name)?.queue.as_ref()
@@ -90,10 +92,14 @@ impl<'a> Directory<'a> {
         if let Some(queue) = find(Dialect::Volcano, marks::VOLCANO_QUEUE, &["volcano"], "default") {
             return seat(System::Volcano, queue, false);
         }
-        if let Some(queue) = find(Dialect::Kai, marks::KAI_QUEUE, &["kai-scheduler", "runai-scheduler"], "default-queue") {
+        if let Some(queue) =
+            find(Dialect::Kai, marks::KAI_QUEUE, &["kai-scheduler", "runai-scheduler"], "default-queue")
+        {
             return seat(System::Kai, queue, self.is_lasting_in_kai(applicant));
         }
-        if let Some(quota) = marks.get(marks::ELASTIC_QUOTA).or(self.elastic_by_namespace.get(&meta.namespace)) {
+        if let Some(quota) =
+            marks.get(marks::ELASTIC_QUOTA).or(self.elastic_by_namespace.get(&meta.namespace))
+        {
             let is_lasting = marks.get(marks::ELASTIC_PREEMPTIBLE).is_some_and(|it| **it == *"false");
             return seat(System::Koordinator, quota.clone(), is_lasting);
         }
@@ -102,7 +108,8 @@ impl<'a> Directory<'a> {
 
     fn is_lasting_in_kai(&self, applicant: &Applicant) -> bool {
         let marks = &applicant.sponsor.marks;
-        let by_label = marks.get(marks::KAI_PRIORITY).and_then(|name| self.catalog.priority_classes.get(&**name));
+        let by_label =
+            marks.get(marks::KAI_PRIORITY).and_then(|name| self.catalog.priority_classes.get(&**name));
         let own = applicant.parts.rules.priority_class.as_ref().map(|_| applicant.priority);
         match (marks.get(marks::KAI_PREEMPTIBILITY), by_label.map(|class| class.value).or(own)) {
             (Some(stated), _) => **stated == *"non-preemptible",
@@ -126,7 +133,9 @@ impl<'a> Directory<'a> {
         if !is_named && !is_taken && provided.is_none() && of_application.is_none() {
             return None;
         }
-        let queue = of_application.map(|name| qualified(name)).or_else(|| self.yunikorn_queue(provided, &meta.namespace));
+        let queue = of_application
+            .map(|name| qualified(name))
+            .or_else(|| self.yunikorn_queue(provided, &meta.namespace));
         let queue = queue.unwrap_or_else(|| "root.default".into());
         let own = self.queues.get_index_of(&(System::YuniKorn, queue.clone()));
         let at = own.or_else(|| self.above(&queue).map(|(at, _)| at));
@@ -139,7 +148,10 @@ impl<'a> Directory<'a> {
         let exists = |name: &Text| self.queues.contains_key(&(System::YuniKorn, name.clone()));
         let Some(Config { rules, .. }) = self.config else {
             let own = qualified(&format!("{}.{namespace}", parent.unwrap_or("root")));
-            return provided.map(|name| qualified(name)).filter(|name| exists(name) || !exists(&own)).or(Some(own));
+            return provided
+                .map(|name| qualified(name))
+                .filter(|name| exists(name) || !exists(&own))
+                .or(Some(own));
         };
         let resolve = |rule: &PlacementRule| {
             let mut name = String::new();
@@ -158,18 +170,24 @@ impl<'a> Directory<'a> {
             }
             Some(qualified(&name)).filter(|name| rule.creates || exists(name))
         };
-        rules.iter().find_map(resolve).or_else(|| provided.filter(|_| rules.is_empty()).map(|name| qualified(name)))
+        rules
+            .iter()
+            .find_map(resolve)
+            .or_else(|| provided.filter(|_| rules.is_empty()).map(|name| qualified(name)))
     }
 
     /// The nearest of YuniKorn's queues above one.
     fn above(&self, name: &str) -> Option<(usize, Text)> {
-        ancestors(name).find_map(|name| Some((self.queues.get_index_of(&(System::YuniKorn, name.into()))?, name.into())))
+        ancestors(name)
+            .find_map(|name| Some((self.queues.get_index_of(&(System::YuniKorn, name.into()))?, name.into())))
     }
 
     /// The limits of a queue that is made on demand.
     fn template(&self, name: &str) -> Option<&'a Limits> {
         let queues = &self.config?.queues;
-        ancestors(name).find_map(|name| queues.iter().find(|it| *it.0 == *name && !it.2.is_empty())).map(|it| &it.2)
+        ancestors(name)
+            .find_map(|name| queues.iter().find(|it| *it.0 == *name && !it.2.is_empty()))
+            .map(|it| &it.2)
     }
 }
 

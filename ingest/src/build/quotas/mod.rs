@@ -60,7 +60,7 @@ pub(super) struct Bill<'a> {
 
 impl Bill<'_> {
     pub(super) fn due(&self, offer: Option<&Offer>) -> Vec<Charge> {
-        [&self.at_creation, &self.at_placement, offer.map_or(&[][..], |offer| &offer.charges)].concat()
+        [&self.at_creation[..], &self.at_placement, offer.map_or(&[][..], |offer| &offer.charges)].concat()
     }
 
     fn unpaid(mut self, standing: Standing) -> Self {
@@ -117,7 +117,8 @@ impl<'a> Quotas<'a> {
         let has_quotas = !self.books.quotas.is_empty();
         for (pod, is_freed) in every.take_while(|_| has_quotas).filter(|it| it.0.stage == Stage::Created) {
             let PodParts { meta, rules, size } = &*pod.parts;
-            let key = (std::ptr::from_ref(&**meta), rules.json.as_ptr(), size.json.as_ptr(), pod.node.is_some());
+            let key =
+                (std::ptr::from_ref(&**meta), rules.json.as_ptr(), size.json.as_ptr(), pod.node.is_some());
             let bill = bills.entry(key).or_insert_with(|| self.bill_of(pod));
             let node = pod.node.as_ref().filter(|_| bill.offers.len() > 1).and_then(|name| nodes.get(name));
             let suits = |offer: &&Offer| node.is_some_and(|&node| offer.selects(&cluster[node].labels));

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use stowage_solver::Gpus;
 use stowage_solver::model::{
-    Amounts, CardShare, Cluster, DeviceRequirements, Operator, PodDeviceClaim, PodVolume, Quota, Requirement, Text,
+    Amounts, CardShare, Cluster, DeviceRequirements, Operator, PodDeviceClaim, PodVolume, Quota, Requirement,
+    Text,
 };
 
 use super::books::{self, Books};
@@ -40,7 +41,8 @@ impl<'a> ResourceQuotas<'a> {
             let name = Text::from(format!("ResourceQuota {}/{}", object.namespace, object.name));
             let known = quota.hard.iter().filter(|(resource, _)| Measure::of(resource).is_some());
             let accounts = known.map(|(resource, most)| {
-                let amount = |millis| quantity::amount(resource.rsplit('.').next().unwrap_or_default(), millis);
+                let amount =
+                    |millis| quantity::amount(resource.rsplit('.').next().unwrap_or_default(), millis);
                 books.open(model!(Quota {
                     name: name.clone(),
                     resource: resource.clone(),
@@ -51,7 +53,11 @@ impl<'a> ResourceQuotas<'a> {
             by_namespace.entry(&*object.namespace).or_default().push((&**quota, accounts.collect()));
         }
         let has_hami = !by_namespace.is_empty() && cluster.nodes.iter().any(|node| node.hands_out_cards);
-        Self { catalog, by_namespace, largest_card_mib: if has_hami { Gpus::of(cluster).largest_card_mib } else { 0 } }
+        Self {
+            catalog,
+            by_namespace,
+            largest_card_mib: if has_hami { Gpus::of(cluster).largest_card_mib } else { 0 },
+        }
     }
 
     pub(super) fn charge(&self, applicant: &Applicant, books: &Books, bill: &mut Bill) {
@@ -75,7 +81,12 @@ impl<'a> ResourceQuotas<'a> {
         }
     }
 
-    fn amount(&self, measure: &Measure, Applicant { size, spec, .. }: &Applicant, resources: &Resources) -> u64 {
+    fn amount(
+        &self,
+        measure: &Measure,
+        Applicant { size, spec, .. }: &Applicant,
+        resources: &Resources,
+    ) -> u64 {
         let claims = spec.device_claims.iter().filter_map(|claim| match claim {
             PodDeviceClaim::NewClaim(claim) if claim.for_resource.is_none() => Some(claim),
             _ => None,
@@ -157,8 +168,11 @@ fn sum(amounts: impl Iterator<Item = u64>) -> u64 {
 pub(in crate::build) fn devices_by_class(claim: &DeviceRequirements) -> Vec<(&Text, u64)> {
     let mut all = Vec::new();
     for request in &claim.requests {
-        let mut most: Vec<_> =
-            request.alternatives.iter().map(|it| (&it.class, it.count.unwrap_or(ALL_DEVICES).into())).collect();
+        let mut most: Vec<_> = request
+            .alternatives
+            .iter()
+            .map(|it| (&it.class, it.count.unwrap_or(ALL_DEVICES).into()))
+            .collect();
         most.sort_by(|a, b| b.cmp(a));
         most.dedup_by_key(|it| it.0);
         all.append(&mut most);

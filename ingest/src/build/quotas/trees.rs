@@ -33,7 +33,12 @@ pub(super) struct Trees<'a> {
 }
 
 impl<'a> Trees<'a> {
-    pub(super) fn new(objects: &[&'a Object], catalog: &'a Catalog, cluster: &Cluster, books: &mut Books) -> Self {
+    pub(super) fn new(
+        objects: &[&'a Object],
+        catalog: &'a Catalog,
+        cluster: &Cluster,
+        books: &mut Books,
+    ) -> Self {
         let mut queues = Queues::default();
         for object in objects {
             if let Body::Queue(queue) = &object.body {
@@ -41,7 +46,8 @@ impl<'a> Trees<'a> {
             }
         }
         let directory = Directory::new(queues, objects, catalog);
-        let largest_card_mib = if directory.queues.is_empty() { 0 } else { Gpus::of(cluster).largest_card_mib };
+        let largest_card_mib =
+            if directory.queues.is_empty() { 0 } else { Gpus::of(cluster).largest_card_mib };
         Self { branches: branches(&directory.queues, cluster, books), directory, largest_card_mib }
     }
 
@@ -56,10 +62,12 @@ impl<'a> Trees<'a> {
             return;
         };
         let is_parent = branch.has_children && self.directory.queues.contains_key(&(system, queue.clone()));
-        let as_parent = || is_parent.then(|| format!("{} has queues below it, and takes no pods", title(system, &queue)));
+        let as_parent =
+            || is_parent.then(|| format!("{} has queues below it, and takes no pods", title(system, &queue)));
         branch.refusal.clone().or_else(as_parent).into_iter().for_each(|cause| bill.refuse(cause));
         let accounts = branch.of_all.iter().chain(branch.of_lasting.iter().filter(|_| is_lasting));
-        let charges = accounts.filter_map(|(resource, at)| books::charge(*at, self.amount(applicant, resource)));
+        let charges =
+            accounts.filter_map(|(resource, at)| books::charge(*at, self.amount(applicant, resource)));
         bill.at_placement.extend(charges);
     }
 
@@ -67,7 +75,8 @@ impl<'a> Trees<'a> {
         match resource {
             Amounts::PODS => 1,
             Shortfall::CARD_SHARE => {
-                let shares = parts.meta.cards.dialect.map(|_| std::slice::from_ref(&parts.meta.cards.request));
+                let shares =
+                    parts.meta.cards.dialect.map(|_| std::slice::from_ref(&parts.meta.cards.request));
                 Gpus::taken(&size.requests, shares.unwrap_or_default(), self.largest_card_mib)
                     .div_ceil(Gpus::ONE / 1000)
             }
@@ -79,12 +88,16 @@ impl<'a> Trees<'a> {
 fn branches(queues: &Queues, cluster: &Cluster, books: &mut Books) -> Vec<Branch> {
     let parent_of = |queue: &Queue| queues.get_index_of(&(queue.system, queue.parent.clone()?));
     let parents: Vec<_> = queues.values().map(parent_of).collect();
-    let in_circle = Branch { refusal: Some("the parents of its queue form a circle".into()), ..Branch::default() };
+    let in_circle =
+        Branch { refusal: Some("the parents of its queue form a circle".into()), ..Branch::default() };
     let mut branches = vec![in_circle; queues.len()];
     let mut total = Amounts::default();
     cluster.nodes.iter().take_while(|_| !queues.is_empty()).for_each(|node| total.add(&node.allocatable));
     let mut reserved: FxHashMap<Option<usize>, Amounts> = FxHashMap::default();
-    queues.values().zip(&parents).for_each(|(queue, &at)| reserved.entry(at).or_default().add(&queue.reserved));
+    queues
+        .values()
+        .zip(&parents)
+        .for_each(|(queue, &at)| reserved.entry(at).or_default().add(&queue.reserved));
 
     for at in books::top_down(&parents) {
         let Some(((system, name), queue)) = queues.get_index(at) else { continue };
@@ -154,14 +167,20 @@ fn missing(system: System) -> String {
     let (what, objects) = match system {
         System::Volcano => ("a Volcano queue", "queues.scheduling.volcano.sh"),
         System::Kai => ("a KAI queue", "queues.scheduling.run.ai"),
-        System::YuniKorn => ("a YuniKorn queue", "configmaps -A --field-selector metadata.name=yunikorn-configs"),
+        System::YuniKorn => {
+            ("a YuniKorn queue", "configmaps -A --field-selector metadata.name=yunikorn-configs")
+        }
         System::Koordinator => ("an elastic quota", "elasticquotas -A"),
     };
-    format!("{what} is not in the input, so its limits are not applied; add the output of `kubectl get {objects} -o json`")
+    format!(
+        "{what} is not in the input, so its limits are not applied; add the output of `kubectl get {objects} -o json`"
+    )
 }
 
 fn check_scheduler(applicant: &Applicant, warnings: &mut Warnings) {
-    let is_known = |name: &&Text| name.starts_with("stowage") || ["koord-scheduler", "hami-scheduler"].contains(&&***name);
+    let is_known = |name: &&Text| {
+        name.starts_with("stowage") || ["koord-scheduler", "hami-scheduler"].contains(&&***name)
+    };
     let name = applicant.parts.rules.scheduler.as_ref().filter(|name| !is_known(name));
     if let Some(name) = name.filter(|_| applicant.standing == Standing::Manifest) {
         let cause = "a scheduler is not known, so its pods are planned by kube-scheduler's rules; if it has queues, add the \

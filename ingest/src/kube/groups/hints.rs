@@ -125,7 +125,8 @@ pub(in crate::kube) fn hints(metadata: Value, context: &mut Context) -> GroupHin
 /// Koordinator ignores a list that it cannot read.
 pub(super) fn linked(metadata: Value, context: &mut Context) -> Vec<Text> {
     let list = metadata.get("annotations").label(LINKED).if_set().map(Value::lossy);
-    let read = list.and_then(|list| context.parse_json(list.as_bytes(), |list, context| context.texts(list)).ok());
+    let read =
+        list.and_then(|list| context.parse_json(list.as_bytes(), |list, context| context.texts(list)).ok());
     read.unwrap_or_default()
 }
 

@@ -82,8 +82,9 @@ impl PodPart for Rules {
 
     fn parse(pod: Value, context: &mut Context) -> Self {
         let spec = pod.get("spec");
+        let scheduler =
+            context.some_text(spec.get("schedulerName")).filter(|name| **name != *"default-scheduler");
         let gates = spec.get("schedulingGates").items().map(|gate| context.text(gate.get("name")));
-        let scheduler = context.some_text(spec.get("schedulerName")).filter(|name| **name != *"default-scheduler");
         let mut rules = Self {
             spec: model!(PodSpec {
                 gates: gates.filter(|name| **name != *crate::keys::GATE).collect(),
@@ -99,7 +100,8 @@ impl PodPart for Rules {
             priority_class: context.some_text(spec.get("priorityClassName")),
             runtime_class: context.some_text(spec.get("runtimeClassName")),
             has_deadline: spec.get("activeDeadlineSeconds").is_set(),
-            for_default_scheduler: scheduler.is_none() && spec.get("schedulingGates").items().next().is_none(),
+            for_default_scheduler: scheduler.is_none()
+                && spec.get("schedulingGates").items().next().is_none(),
             scheduler,
             on_host_network: spec.get("hostNetwork").is_true(),
             node: context.some_text(spec.get("nodeName")),

@@ -166,7 +166,8 @@ pub(in crate::kube) fn priority(object: Value, _: &mut Context) -> Body {
 pub(in crate::kube) fn workload(object: Value, context: &mut Context) -> Body {
     let status = object.get("status");
     let has_ended = |it: Value| it.get("type").str() == "Finished" && it.get("status").str() == "True";
-    let admission = status.get("admission").if_set().filter(|_| !status.get("conditions").items().any(has_ended));
+    let admission =
+        status.get("admission").if_set().filter(|_| !status.get("conditions").items().any(has_ended));
     body(Object::Workload(admission.map(|admission| {
         let mut usage = Vec::new();
         for set in admission.get("podSetAssignments").items() {
@@ -176,7 +177,11 @@ pub(in crate::kube) fn workload(object: Value, context: &mut Context) -> Body {
             let left = pods.saturating_sub(done.and_then(|it| it.get("count").count()).unwrap_or(0));
             for (resource, millis) in quantities(set.get("resourceUsage")) {
                 let held = quantity::amount(&resource, millis * u128::from(left) / u128::from(pods));
-                usage.push((context.text(set.get("flavors").label(&resource)), context.intern(&resource), held));
+                usage.push((
+                    context.text(set.get("flavors").label(&resource)),
+                    context.intern(&resource),
+                    held,
+                ));
             }
         }
         let owner = controller(object.get("metadata"), context);

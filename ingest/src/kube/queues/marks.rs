@@ -35,7 +35,11 @@ impl Marks {
     pub(in crate::kube) fn of(metadata: Value, context: &mut Context) -> Self {
         let entries = metadata.get("annotations").entries().chain(metadata.get("labels").entries());
         let known = entries.filter(|(key, _)| KEYS.iter().any(|keys| keys.contains(&&**key)));
-        Self(known.filter_map(|(key, value)| Some((context.intern(&key), context.some_text(value)?))).collect())
+        Self(
+            known
+                .filter_map(|(key, value)| Some((context.intern(&key), context.some_text(value)?)))
+                .collect(),
+        )
     }
 
     /// The value under the first of some spellings.

@@ -42,8 +42,11 @@ pub(in crate::kube) fn volcano(object: Value, context: &mut Context) -> Body {
 pub(in crate::kube) fn kai(object: Value, context: &mut Context) -> Body {
     let spec = object.get("spec");
     let read = |field: &str| {
-        let units =
-            [("gpu", Shortfall::CARD_SHARE, 1000), ("cpu", Amounts::CPU, 1), ("memory", Amounts::MEMORY, 1_000_000)];
+        let units = [
+            ("gpu", Shortfall::CARD_SHARE, 1000),
+            ("cpu", Amounts::CPU, 1),
+            ("memory", Amounts::MEMORY, 1_000_000),
+        ];
         let each = units.into_iter().filter_map(|(key, resource, unit)| {
             let written = spec.get("resources").get(key).get(field);
             let millis = (!written.str().starts_with('-')).then(|| written.millis().unwrap_or(0))?;

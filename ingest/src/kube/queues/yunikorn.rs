@@ -51,9 +51,10 @@ pub(crate) struct NamespaceQueue {
 pub(in crate::kube) fn of_namespace(annotations: Value, context: &mut Context) -> NamespaceQueue {
     // YuniKorn ignores what it cannot read here.
     let listed = context.parse_json(annotations.label(QUOTA).lossy().as_bytes(), limits).ok();
-    let single = [(Amounts::CPU, MAX_CPU), (Amounts::MEMORY, MAX_MEMORY)].into_iter().filter_map(|(name, key)| {
-        Some((name.into(), quantity::parse_quantity(name, &annotations.label(key).str()).ok()?))
-    });
+    let single =
+        [(Amounts::CPU, MAX_CPU), (Amounts::MEMORY, MAX_MEMORY)].into_iter().filter_map(|(name, key)| {
+            Some((name.into(), quantity::parse_quantity(name, &annotations.label(key).str()).ok()?))
+        });
     NamespaceQueue {
         parent: context.some_text(annotations.label(PARENT)),
         most: listed.unwrap_or_else(|| single.collect()),
@@ -85,9 +86,14 @@ pub(in crate::kube) fn config(object: Value, context: &mut Context) -> Body {
 fn add(queue: Value, parent: &str, config: &mut Config, context: &mut Context) {
     let own = queue.get("name").str().to_lowercase();
     let name = if (parent, &*own) == ("root", "root") { own } else { format!("{parent}.{own}") };
-    let [most, deserved, of_children] = ["resources.max", "resources.guaranteed", "childtemplate.resources.max"]
-        .map(|path| resources(queue.path(path), context));
-    config.queues.push(((*name).into(), Queue { deserved, ..Queue::new(System::YuniKorn, None, most) }, of_children));
+    let [most, deserved, of_children] =
+        ["resources.max", "resources.guaranteed", "childtemplate.resources.max"]
+            .map(|path| resources(queue.path(path), context));
+    config.queues.push((
+        (*name).into(),
+        Queue { deserved, ..Queue::new(System::YuniKorn, None, most) },
+        of_children,
+    ));
     queue.get("queues").items().for_each(|child| add(child, &name, config, context));
 }
 

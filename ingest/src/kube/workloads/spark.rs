@@ -6,6 +6,7 @@ use super::template::merge;
 use super::{METADATA, Minimum, PodSet, STATUS, Workload, count};
 use crate::json::{Keep, Value, keep};
 use crate::kube::pod::{ANNOTATIONS, TEMPLATE};
+use crate::kube::queues::marks;
 use crate::kube::{Body, Context, storage};
 
 const JVM_SIZE: &str = "a JVM size such as 512m or 2g";
@@ -62,6 +63,9 @@ pub(in crate::kube) fn application(object: Value, context: &mut Context) -> Body
     let mut workload = Workload::new(object, sets, context);
     if !spec.get("batchScheduler").str().is_empty() {
         workload.gang = Some(Minimum::All);
+        let is_volcano = spec.get("batchScheduler").str() == "volcano";
+        let mark = if is_volcano { marks::VOLCANO_QUEUE } else { marks::YUNIKORN_QUEUE };
+        workload.marks.set(mark, context.some_text(spec.path("batchSchedulerOptions.queue")));
     }
     workload.into_body()
 }
@@ -107,9 +111,6 @@ fn template(spec: Value, role: &str) -> serde_json::Value {
     let volumes: Vec<_> = spec.get("volumes").items().filter(mounted).map(Value::to_json).collect();
     let labels = json!({ "spark-role": role });
     merge(&mut template, json!({ "metadata": { "labels": labels }, "spec": { "volumes": volumes } }));
-    if let Some(queue) = spec.path("batchSchedulerOptions.queue").if_set() {
-        merge(&mut template, json!({ "metadata": { "labels": { "queue": queue.str() } } }));
-    }
     for prefix in ["kubernetes.node.selector.".into(), format!("kubernetes.{role}.node.selector.")] {
         for (label, value) in settings(spec, &prefix) {
             merge(&mut template, json!({ "spec": { "nodeSelector": { label: value.str() } } }));
