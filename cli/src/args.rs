@@ -54,7 +54,7 @@ pub(crate) enum Command {
     Explain(commands::explain::Args),
     Verify(commands::verify::Args),
     Capacity(commands::capacity::Args),
-    Rebalance(commands::rebalance::Args),
+    Rebalance(Box<commands::rebalance::Args>),
     Survive(commands::survive::Args),
     Report(commands::report::Args),
     Snapshot(commands::snapshot::Args),

@@ -48,7 +48,7 @@ fn run(cli: Cli) -> exit::Answer {
         Command::Explain(args) => commands::explain::run(args),
         Command::Verify(args) => commands::verify::run(args),
         Command::Capacity(args) => commands::capacity::run(args),
-        Command::Rebalance(args) => commands::rebalance::run(args),
+        Command::Rebalance(args) => commands::rebalance::run(*args),
         Command::Survive(args) => commands::survive::run(args),
         Command::Report(args) => commands::report::run(args),
         Command::Snapshot(args) => commands::snapshot::run(args),

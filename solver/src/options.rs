@@ -22,6 +22,8 @@ pub struct Options {
     pub availability: Availability,
     pub guards: Guards,
     pub seed: u64,
+    /// Some nodes are only for sale.
+    pub(crate) buys: bool,
 }
 
 impl Options {

@@ -1,15 +1,14 @@
 //! Whether manifests that are left to kube-scheduler fit its way too.
 
 use anyhow::Result;
-use stowage_solver::heuristics::Classic;
-use stowage_solver::model::{Cluster, Warning};
+use stowage_solver::heuristics::{self, Classic, Heuristic, Packing};
+use stowage_solver::model::{Cluster, PodId, Warning};
 use stowage_solver::{Effort, Options, Outcome, Plan};
 
-use crate::flags::Algorithm;
 use crate::text::{count, number};
 
 /// Pending pods times nodes. Past it, scoring every node for every pod takes longer than the plan.
-const MOST_PAIRS: usize = 5_000_000;
+const MOST_PAIRS: usize = 2_500_000;
 const MOST_PAIRS_WHEN_FAST: usize = 100_000;
 
 pub(super) enum Trial {
@@ -18,6 +17,15 @@ pub(super) enum Trial {
     TooLarge,
     Agrees,
     FallsShort(Warning),
+}
+
+/// Controllers race to create their pods, so the input's order is only one of those that may come.
+struct LastFirst;
+
+impl Heuristic for LastFirst {
+    fn pack(&mut self, pods: &[PodId], packing: &mut Packing) {
+        Classic::LeastAllocated.pack(&pods.iter().rev().copied().collect::<Vec<_>>(), packing);
+    }
 }
 
 pub(super) fn try_out(cluster: &Cluster, outcome: &Outcome, options: &Options) -> Result<Trial> {
@@ -31,7 +39,10 @@ pub(super) fn try_out(cluster: &Cluster, outcome: &Outcome, options: &Options) -
     } else if pending.saturating_mul(cluster.nodes.len()) > most {
         return Ok(Trial::TooLarge);
     }
-    let its_plan = Algorithm::Classic(Classic::LeastAllocated).solve(cluster, options)?.plan;
+    let mut its_plan = heuristics::plan(cluster, options, &mut Classic::LeastAllocated)?.plan;
+    if its_plan.bindings.len() >= plan.bindings.len() {
+        its_plan = heuristics::plan(cluster, options, &mut LastFirst)?.plan;
+    }
     let (ours, theirs) = (placed(plan), placed(&its_plan));
     // With as many placed in all, the two only chose differently among pods that cannot all fit.
     if theirs >= ours || its_plan.bindings.len() >= plan.bindings.len() {

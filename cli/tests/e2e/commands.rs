@@ -135,13 +135,13 @@ fn added_nodes_are_part_of_the_plan() {
     sandbox
         .run("plan examples/cluster.yaml examples/pretrain.yaml --add-nodes gpu8,cpu16")
         .exits(0)
-        .says("1 x gpu8");
+        .says("  1  gpu8");
     // The DaemonSet takes half a CPU of any new node, so this pod needs the larger type.
     sandbox.write("big.json", pod("big", "", r#""cpu":16"#));
     sandbox
         .run("plan examples/cluster.yaml big.json --add-nodes examples/node-types.yaml")
         .exits(0)
-        .says("1 x cpu32");
+        .says("  1  cpu32");
 }
 
 #[test]

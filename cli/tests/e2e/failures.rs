@@ -64,7 +64,8 @@ fn a_gang_that_would_die_at_start_draws_one_warning() {
     );
     assert_eq!(plan("--strict")["summary"]["placed"], 0);
     let lenient = plan("--strict --min-memory-limit 10M");
-    assert_eq!((&lenient["summary"]["placed"], &lenient["warnings"]), (&json!(15), &json!([])));
+    assert_eq!(lenient["summary"]["placed"], 15);
+    assert_eq!(crate::harness::column(&lenient["warnings"], "code"), ["missing-queue"]);
 }
 
 #[test]

@@ -16,23 +16,24 @@ fn a_manifest_that_kubernetes_would_refuse_draws_a_warning() {
         ("{containers: [{resource: {requests: {cpu: 99}}}]}", "write `resources`"),
         ("{containers: [{requests: {cpu: 99}}]}", "check its indentation"),
         ("{nodeSelectr: {a: b}, containers: [{name: c}]}", "write `nodeSelector`"),
-        ("{containers: [{resources: {requests: {cpu: 2}, limits: {cpu: 1}}}]}", "above its limit"),
     ] {
         sandbox.write("job.yaml", job(pod_spec));
         sandbox.run(&format!("plan {CLUSTER} job.yaml")).exits(0).says(warning).says("[doubtful-manifest]");
     }
+    sandbox.write("job.yaml", job("{containers: [{resources: {requests: {cpu: 2}, limits: {cpu: 1}}}]}"));
+    sandbox.run(&format!("plan {CLUSTER} job.yaml --require-all")).exits(1).says("above its limit");
     assert_eq!(sandbox.run(&format!("plan {EXAMPLE}")).exits(0).stderr, "");
 }
 
 #[test]
-fn a_manifest_whose_pods_exist_says_that_it_adds_none() {
+fn a_changed_manifest_whose_pods_exist_is_planned() {
     let sandbox = Sandbox::new();
     let spec = "{template: {spec: {containers: [{resources: {requests: {cpu: 200}}}]}}}";
     sandbox.write(
         "db.yaml",
         format!("{{kind: StatefulSet, metadata: {{name: db, namespace: web}}, spec: {spec}}}"),
     );
-    sandbox.run(&format!("plan {CLUSTER} db.yaml")).exits(0).says("(StatefulSet db) [workload-exists]");
+    sandbox.run(&format!("plan {CLUSTER} db.yaml --require-all")).exits(1).says("1 unplaced pod: web/db-0");
 }
 
 #[test]

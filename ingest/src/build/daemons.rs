@@ -48,6 +48,9 @@ pub(super) fn arrivals<'a>(
             if is_current || set.strategy == Strategy::OnDelete { &mut current } else { &mut old }.push(pod);
         }
         if old.is_empty() && !current.is_empty() {
+            if object.listed {
+                return None;
+            }
             let cause = "a manifest adds no pods, because its pods exist and nothing that placement reads has changed";
             set.running.is_none().then(|| warnings.about("workload-exists", cause, &object.title()));
             return None;

@@ -47,7 +47,7 @@ fn what_only_a_newer_release_reads_is_not_called_corrupt() {
         let at = memchr::memmem::find(body, b"\x04Node").filter(|_| frame == 1);
         at.map_or(body.to_vec(), |at| [&body[..at], b"\x04Edge", &body[at + 5..]].concat())
     };
-    assert!(refusal(with_frames(VERSION_2, rename)).contains("needs the newer release"));
+    assert!(refusal(with_frames(VERSION_2, rename)).contains("or the newer release"));
     let extended = with_frames(VERSION_2, |_, body| [body, b"more"].concat());
     assert_eq!(read_bytes(extended).unwrap(), read_bytes(VERSION_2).unwrap());
 }

@@ -135,7 +135,7 @@ fn an_unknown_kind_is_named_only_if_it_holds_a_pod_template() {
         "{apiVersion: longhorn.io/v1, kind: Node, metadata: {name: y}}",
     ]);
     assert_eq!((cluster.nodes.len(), codes(&cluster)), (0, vec!["unknown-kind"]));
-    assert!(cluster.warnings[0].message.starts_with("Job (example.com)"));
+    assert!(cluster.warnings[0].message.contains("Job.example.com x"));
 }
 
 #[test]

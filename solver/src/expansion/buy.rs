@@ -29,7 +29,7 @@ const FRUITLESS_ROUNDS: usize = 3;
 /// The outcome's cost, and the bound on it, are those of the added nodes alone.
 pub fn expand(cluster: &mut Cluster, catalogue: &Catalogue, options: &Options) -> Result<Expansion, Error> {
     let prices: Vec<_> = cluster.nodes.iter_mut().map(|node| node.price.replace(0)).collect();
-    let options = Options { objective: Objective::Cost, ..options.clone() };
+    let options = Options { objective: Objective::Cost, buys: true, ..options.clone() };
     let expansion =
         Yard::with(cluster, catalogue, |yard| Buyer { yard, options, started: Instant::now() }.buy());
     cluster.nodes.iter_mut().zip(prices).for_each(|(node, price)| node.price = price);

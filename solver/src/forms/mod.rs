@@ -37,6 +37,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) guards: &'a Guards,
     /// Preferences and keeping replicas apart count.
     pub(crate) keeps_availability: bool,
+    /// Some nodes are only for sale.
+    pub(crate) buys: bool,
     /// Running pods get a class too, and so can be moved.
     pub(crate) moves_pods: bool,
     /// They go only where they are known to run, and are no worse off.
@@ -53,6 +55,7 @@ impl<'a> Scope<'a> {
         Self {
             guards,
             keeps_availability: false,
+            buys: false,
             moves_pods: false,
             spares_pods: false,
             thresholds: &[],
@@ -64,6 +67,7 @@ impl<'a> Scope<'a> {
     pub(crate) fn of(options: &'a Options) -> Self {
         Self {
             keeps_availability: options.availability == Availability::Keep,
+            buys: options.buys,
             ..Self::pending(&options.guards)
         }
     }

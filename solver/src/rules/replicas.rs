@@ -62,6 +62,7 @@ pub(super) fn compile(forms: &mut Forms) {
     let homes =
         forms.running.iter().filter_map(|&(pod, node)| Some((service_of(&cluster[pod])? as u32, node)));
     let homes = Lists::new(services.count, homes);
+    let is_left_together = sole_homes(forms, &services);
     let templates = forms.present().filter_map(|(id, _)| Some((services.of(id)? as u32, id)));
     let templates = Lists::new(services.count, templates);
 
@@ -71,7 +72,9 @@ pub(super) fn compile(forms: &mut Forms) {
         [((EACH_NODE, EVERYWHERE), 2)].into_iter().chain(zones.map(|zones| (zones, 1)))
     {
         let mut choices = Choices { key, nodes, known: FxHashMap::default() };
-        for service in (0..services.count).filter(|&service| replicas[service] > 1) {
+        for service in
+            (0..services.count).filter(|&service| replicas[service] > 1 && !is_left_together[service])
+        {
             let templates = templates.get(service);
             let Some(&first) = templates.iter().find(|&&id| forms.is_placed(id)) else { continue };
             if !forms.scope.moves_pods && is_stated(forms, first, key) {
@@ -87,6 +90,18 @@ pub(super) fn compile(forms: &mut Forms) {
             }
         }
     }
+}
+
+/// By service, whether nodes are for sale and its owner has let it run on one node so far. No node is
+/// bought to change that.
+fn sole_homes(forms: &Forms, services: &Services) -> Vec<bool> {
+    let mut homes = vec![(NONE, 0u32); services.count];
+    for &(pod, node) in forms.running.iter().filter(|_| forms.scope.buys) {
+        let Some(service) = services.of(forms.cluster[forms.cluster[pod].shape].template) else { continue };
+        let (home, replicas) = homes[service];
+        homes[service] = (if replicas == 0 || home == node { node } else { NONE }, replicas + 1);
+    }
+    homes.into_iter().map(|(home, replicas)| home != NONE && replicas > 1).collect()
 }
 
 /// Whether the template itself asks for its pods to be apart, or together, under this key.
