@@ -21,7 +21,7 @@ fn a_manifest_that_kubernetes_would_refuse_draws_a_warning() {
         sandbox.run(&format!("plan {CLUSTER} job.yaml")).exits(0).says(warning).says("[doubtful-manifest]");
     }
     sandbox.write("job.yaml", job("{containers: [{resources: {requests: {cpu: 2}, limits: {cpu: 1}}}]}"));
-    sandbox.run(&format!("plan {CLUSTER} job.yaml --require-all")).exits(1).says("above its limit");
+    sandbox.run(&format!("plan {CLUSTER} job.yaml --require-all")).exits(3).says("above its limit");
     assert_eq!(sandbox.run(&format!("plan {EXAMPLE}")).exits(0).stderr, "");
 }
 
@@ -33,7 +33,7 @@ fn a_changed_manifest_whose_pods_exist_is_planned() {
         "db.yaml",
         format!("{{kind: StatefulSet, metadata: {{name: db, namespace: web}}, spec: {spec}}}"),
     );
-    sandbox.run(&format!("plan {CLUSTER} db.yaml --require-all")).exits(1).says("1 unplaced pod: web/db-0");
+    sandbox.run(&format!("plan {CLUSTER} db.yaml --require-all")).exits(3).says("1 unplaced pod: web/db-0");
 }
 
 #[test]

@@ -23,6 +23,8 @@ use crate::tables::node_set::NodeSet;
 
 /// So many times the candidates grow without letting in a pod, since a gang needs them all at once.
 const FRUITLESS_ROUNDS: usize = 3;
+/// Below this many nodes, luck with the last one decides between quick plans.
+const FEW_NODES: u128 = 20;
 
 /// Plans `cluster` with as cheap a set of new nodes as the search finds, and leaves those in it.
 ///
@@ -54,23 +56,24 @@ impl Buyer<'_, '_> {
         let pending: Vec<PodId> = self.yard.cluster.pending().collect();
         let (mut best, mut most_placed, mut least) = (None, pending.len(), None);
         if !alone.unplaced.is_empty() {
-            let (Shortlist { estimated, counts }, placeable) = self.shortlist(&pending, true)?;
+            let (Shortlist { estimated, counts, cautious }, placeable) = self.shortlist(&pending, true)?;
             (most_placed, least) = (placeable, Some(estimated.least));
             let is_best =
                 |it: &Purchase| it.outcome.plan.bindings.len() == placeable && unmet(&it.outcome) == 0;
             if estimated.is_exact {
-                best = Some(self.attempt(&estimated.counts, false, 0.2)?);
+                best = Some(self.attempt(&estimated.counts, false, &self.for_share(0.2))?);
             }
             if !best.as_ref().is_some_and(is_best) {
-                let counts = self.grow(&estimated.counts, counts, placeable)?;
-                for (counts, is_lenient) in self.variants(counts) {
-                    let found = self.attempt(&counts, is_lenient, 0.7)?;
+                let mut lists = vec![self.grow(&estimated.counts, counts, placeable)?];
+                lists.extend(Some(cautious).filter(|cautious| *cautious != lists[0]));
+                for (counts, is_lenient) in self.promising(lists)? {
+                    let found = self.attempt(&counts, is_lenient, &self.for_share(0.7))?;
                     best = best.into_iter().chain([found]).min_by_key(|it| self.rank(it));
                 }
             }
         }
         let Purchase { counts, mut outcome } =
-            best.map_or_else(|| self.attempt(&self.yard.none(), false, 1.0), Ok)?;
+            best.map_or_else(|| self.attempt(&self.yard.none(), false, &self.for_share(1.0)), Ok)?;
         let (placed, price) = (outcome.plan.bindings.len(), self.yard.price_of(&counts));
         let least = match least.filter(|_| placed == most_placed) {
             _ if price == 0 => 0,
@@ -94,6 +97,28 @@ impl Buyer<'_, '_> {
 
     fn quick(&self) -> Options {
         Options { effort: Effort::Fast, time_limit: None, ilp: false, ..self.options.clone() }
+    }
+
+    /// The options with this share of the time that is left.
+    fn for_share(&self, share: f64) -> Options {
+        let left = self.options.time_limit.map(|limit| limit.saturating_sub(self.started.elapsed()));
+        Options { time_limit: left.map(|left| left.mul_f64(share)), ..self.options.clone() }
+    }
+
+    /// The variant whose quick plan is the best, and in a small purchase those within one node's price.
+    fn promising(&mut self, lists: Vec<Counts>) -> Result<Vec<(Counts, bool)>, Error> {
+        let variants: Vec<_> = lists.into_iter().flat_map(|counts| self.variants(counts)).collect();
+        let mut tried = Vec::new();
+        for (counts, is_lenient) in variants {
+            let found = self.attempt(&counts, is_lenient, &self.quick())?;
+            tried.push((self.rank(&found), found.counts, (counts, is_lenient)));
+        }
+        tried.sort_by(|a, b| a.0.cmp(&b.0));
+        let Some(((_, _, least), counts, _)) = tried.first() else { return Ok(Vec::new()) };
+        let bought = (0..counts.len()).filter(|&offer| counts[offer] > 0);
+        let step = u128::from(bought.map(|offer| self.yard.price(offer)).max().unwrap_or(0));
+        let (range, most) = (*least..=least + step, if step * FEW_NODES > *least { usize::MAX } else { 1 });
+        Ok(tried.into_iter().filter(|it| range.contains(&it.0.2)).map(|it| it.2).take(most).collect())
     }
 
     /// Measures one sample of each offer against some of the pending pods.
@@ -185,13 +210,11 @@ impl Buyer<'_, '_> {
             .collect()
     }
 
-    /// Searches among the candidates for this share of the time, and then plans on those that it chose.
-    fn attempt(&mut self, candidates: &[u32], is_lenient: bool, share: f64) -> Result<Purchase, Error> {
+    /// Searches among the candidates, and then plans on those that it chose.
+    fn attempt(&mut self, candidates: &[u32], is_lenient: bool, options: &Options) -> Result<Purchase, Error> {
         self.yard.stock(candidates)?;
-        let time_limit =
-            self.options.time_limit.map(|limit| limit.saturating_sub(self.started.elapsed()).mul_f64(share));
         let templates = is_lenient.then(|| without_host_spread(&mut self.yard.cluster.templates));
-        let outcome = plan(self.yard.cluster, &Options { time_limit, ..self.options.clone() });
+        let outcome = plan(self.yard.cluster, options);
         if let Some(templates) = templates {
             self.yard.cluster.templates = templates;
         }
@@ -212,7 +235,7 @@ impl Buyer<'_, '_> {
                 true => resume(self.yard.cluster, &self.quick(), &kept)?,
                 false => plan(
                     self.yard.cluster,
-                    &Options { time_limit: None, ilp: false, ..self.options.clone() },
+                    &Options { time_limit: None, ilp: false, ..options.clone() },
                 )?,
             };
             outcome.timings = timings;
@@ -220,7 +243,7 @@ impl Buyer<'_, '_> {
     }
 
     /// Lower is better, as in the score.
-    fn rank(&self, purchase: &Purchase) -> impl Ord + use<> {
+    fn rank(&self, purchase: &Purchase) -> (impl Ord + use<>, usize, u128) {
         let mut placed = BTreeMap::<i32, usize>::new();
         for step in &purchase.outcome.plan.bindings {
             *placed.entry(self.yard.cluster.template_of(step.pod).spec.priority).or_default() += 1;

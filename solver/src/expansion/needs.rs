@@ -14,13 +14,17 @@ use crate::tables::topology::EACH_NODE;
 const WATCHED_SETS: usize = 16;
 const WATCHED_SIZES: usize = 24;
 const WATCHED_GROUPS: usize = 12;
+/// The share of a typical pod that a full node is expected to have left.
+const REMNANT: f64 = 0.5;
+/// Pods that keep apart pack well on so many times the nodes that they need.
+const ELBOW_ROOM: f64 = 3.0;
 
 /// The pods, and the nodes that they may count on.
 pub(super) struct Needs<'s> {
     pub(super) counters: &'s Counters<'s>,
     pub(super) lots: &'s [Lot],
     pub(super) nodes: &'s NodeSet,
-    /// Preferences and spread over hosts count too. Such rows prove nothing.
+    /// Preferences and spread over hosts count too, and no node is filled to the brim. Such rows prove nothing.
     pub(super) is_wishful: bool,
 }
 
@@ -98,13 +102,25 @@ impl Needs<'_> {
         let (dims, free) =
             (problem.dims.len(), |node: usize, dim| self.counters.free.get(node, dim).max(0) as f64);
         let blends = Blends::new(listed.len(), dims, |at, dim| free(listed[at], dim));
-        let mut demand = vec![0.0; dims + blends.len()];
-        lots.for_each(|lot| {
-            blends.add(&mut demand, |dim| problem.demand(lot.class)[dim] as f64, lot.count.into())
-        });
+        let (mut demand, mut squares) = (vec![0.0; dims + blends.len()], vec![0.0; dims]);
+        let mut hosts = 0;
+        for lot in lots {
+            hosts = hosts.max(self.cap(lot).map_or(0, |(_, most)| lot.count / most));
+            let (size, count) = (|dim: usize| problem.demand(lot.class)[dim] as f64, f64::from(lot.count));
+            blends.add(&mut demand, size, count);
+            squares.iter_mut().enumerate().for_each(|(dim, sum)| *sum += size(dim).powi(2) * count);
+        }
+        // What is left over on a node grows with the pods and not with the node, which favours large ones.
+        // But pods that keep apart fill a few huge nodes badly.
+        let usable = |node: usize, dim: usize| match self.is_wishful && demand[dim] > 0.0 {
+            true => (free(node, dim) - REMNANT * squares[dim] / demand[dim])
+                .min(demand[dim] / (ELBOW_ROOM * f64::from(hosts)))
+                .max(free(node, dim) / 2.0),
+            false => free(node, dim),
+        };
         for (dim, &need) in demand.iter().enumerate().filter(|&(_, &need)| need > 0.0) {
             sink(need, nodes, &|node| {
-                if dim < dims { free(node, dim) } else { blends.of(dims, |dim| free(node, dim))[dim] }
+                if dim < dims { usable(node, dim) } else { blends.of(dims, |dim| usable(node, dim))[dim] }
             });
         }
     }

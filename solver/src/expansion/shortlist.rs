@@ -19,6 +19,8 @@ pub(super) struct Shortlist {
     /// For the hard rules alone.
     pub(super) estimated: Estimated,
     pub(super) counts: Counts,
+    /// Without the offers that are cheap only if they are filled to the brim.
+    pub(super) cautious: Counts,
 }
 
 impl Yard<'_> {
@@ -41,22 +43,26 @@ impl Yard<'_> {
         nodes: &NodeSet,
         priced: &[(usize, u64)],
     ) -> Shortlist {
-        let (offers, plain) = (&self.catalogue.offers, Needs { counters, lots, nodes, is_wishful: false });
+        let plain = Needs { counters, lots, nodes, is_wishful: false };
         let estimated = self.estimate(&plain, priced);
-        let has_wishes = !counters.problem.tallies.is_empty() || counters.problem.has_preferences();
-        let wishful = has_wishes.then(|| self.estimate(&Needs { is_wishful: true, ..plain }, priced).counts);
-        let mut wanted: Counts = estimated.counts.clone();
-        wanted
-            .iter_mut()
-            .zip(wishful.iter().flatten())
-            .for_each(|(count, &other)| *count = other.max(*count));
+        let wishful = self.estimate(&Needs { is_wishful: true, ..plain }, priced).counts;
+        let both = estimated.counts.iter().zip(&wishful).map(|(&one, &other)| one.max(other)).collect();
+        let takers: Vec<NodeSet> = lots.iter().map(|&lot| plain.takers(lot)).collect();
+        Shortlist {
+            counts: self.within_limits(&estimated.counts, &self.around(both, &takers)),
+            cautious: self.within_limits(&wishful, &self.around(wishful.clone(), &takers)),
+            estimated,
+        }
+    }
 
+    /// The wanted copies with a margin, and something for each set of `takers`.
+    fn around(&self, mut wanted: Counts, takers: &[NodeSet]) -> Counts {
+        let offers = &self.catalogue.offers;
         let (mut useful, mut by_price) =
-            (NodeSet::none(counters.problem.nodes), (0..offers.len()).collect::<Vec<_>>());
+            (NodeSet::none(self.cluster.nodes.len()), (0..offers.len()).collect::<Vec<_>>());
         by_price.sort_by_key(|&offer| self.price(offer));
-        for &lot in lots {
-            let takers = plain.takers(lot);
-            useful.unite(&takers);
+        for takers in takers {
+            useful.unite(takers);
             let mut taking = by_price.iter().copied().filter(|&offer| takers.contains(self.nodes + offer));
             if !taking.clone().any(|offer| wanted[offer] > 0) {
                 taking.next().inspect(|&offer| wanted[offer] = 1);
@@ -80,6 +86,6 @@ impl Yard<'_> {
             counts[offer] =
                 (f64::from(wanted[offer].max(total.div_ceil(places))) * MARGIN) as u32 + COPIES_OF_A_FILLER;
         }
-        Shortlist { counts: self.within_limits(&estimated.counts, &counts), estimated }
+        counts
     }
 }
