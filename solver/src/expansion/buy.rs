@@ -24,7 +24,7 @@ use crate::tables::node_set::NodeSet;
 /// So many times the candidates grow without letting in a pod, since a gang needs them all at once.
 const FRUITLESS_ROUNDS: usize = 3;
 /// Below this many nodes, luck with the last one decides between quick plans.
-const FEW_NODES: u128 = 20;
+const FEW_NODES: u32 = 20;
 
 /// Plans `cluster` with as cheap a set of new nodes as the search finds, and leaves those in it.
 ///
@@ -105,7 +105,7 @@ impl Buyer<'_, '_> {
         Options { time_limit: left.map(|left| left.mul_f64(share)), ..self.options.clone() }
     }
 
-    /// The variant whose quick plan is the best, and in a small purchase those within one node's price.
+    /// The variant whose quick plan is the best, or all of them for a small purchase.
     fn promising(&mut self, lists: Vec<Counts>) -> Result<Vec<(Counts, bool)>, Error> {
         let variants: Vec<_> = lists.into_iter().flat_map(|counts| self.variants(counts)).collect();
         let mut tried = Vec::new();
@@ -114,11 +114,8 @@ impl Buyer<'_, '_> {
             tried.push((self.rank(&found), found.counts, (counts, is_lenient)));
         }
         tried.sort_by(|a, b| a.0.cmp(&b.0));
-        let Some(((_, _, least), counts, _)) = tried.first() else { return Ok(Vec::new()) };
-        let bought = (0..counts.len()).filter(|&offer| counts[offer] > 0);
-        let step = u128::from(bought.map(|offer| self.yard.price(offer)).max().unwrap_or(0));
-        let (range, most) = (*least..=least + step, if step * FEW_NODES > *least { usize::MAX } else { 1 });
-        Ok(tried.into_iter().filter(|it| range.contains(&it.0.2)).map(|it| it.2).take(most).collect())
+        let is_small = tried.first().is_none_or(|best| best.1.iter().sum::<u32>() < FEW_NODES);
+        Ok(tried.into_iter().map(|it| it.2).take(if is_small { usize::MAX } else { 1 }).collect())
     }
 
     /// Measures one sample of each offer against some of the pending pods.
@@ -243,7 +240,7 @@ impl Buyer<'_, '_> {
     }
 
     /// Lower is better, as in the score.
-    fn rank(&self, purchase: &Purchase) -> (impl Ord + use<>, usize, u128) {
+    fn rank(&self, purchase: &Purchase) -> impl Ord + use<> {
         let mut placed = BTreeMap::<i32, usize>::new();
         for step in &purchase.outcome.plan.bindings {
             *placed.entry(self.yard.cluster.template_of(step.pod).spec.priority).or_default() += 1;

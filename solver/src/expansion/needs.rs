@@ -16,6 +16,8 @@ const WATCHED_SIZES: usize = 24;
 const WATCHED_GROUPS: usize = 12;
 /// The share of a typical pod that a full node is expected to have left.
 const REMNANT: f64 = 0.5;
+/// The same, of what a node has beyond the proportions of the demand.
+const LOPSIDED: f64 = 0.2;
 /// Pods that keep apart pack well on so many times the nodes that they need.
 const ELBOW_ROOM: f64 = 3.0;
 
@@ -110,13 +112,16 @@ impl Needs<'_> {
             blends.add(&mut demand, size, count);
             squares.iter_mut().enumerate().for_each(|(dim, sum)| *sum += size(dim).powi(2) * count);
         }
-        // What is left over on a node grows with the pods and not with the node, which favours large ones.
-        // But pods that keep apart fill a few huge nodes badly.
-        let usable = |node: usize, dim: usize| match self.is_wishful && demand[dim] > 0.0 {
-            true => (free(node, dim) - REMNANT * squares[dim] / demand[dim])
+        let expected = |node: usize, dim: usize| {
+            let shared = (0..dims).filter(|&dim| demand[dim] > 0.0 && free(node, dim) > 0.0);
+            let in_proportion = shared.map(|dim| free(node, dim) / demand[dim]).fold(f64::MAX, f64::min);
+            let excess = (free(node, dim) - in_proportion * demand[dim]).max(0.0);
+            (free(node, dim) - LOPSIDED * excess - REMNANT * squares[dim] / demand[dim])
                 .min(demand[dim] / (ELBOW_ROOM * f64::from(hosts)))
-                .max(free(node, dim) / 2.0),
-            false => free(node, dim),
+                .max(free(node, dim) / 2.0)
+        };
+        let usable = |node: usize, dim: usize| {
+            if self.is_wishful && demand[dim] > 0.0 { expected(node, dim) } else { free(node, dim) }
         };
         for (dim, &need) in demand.iter().enumerate().filter(|&(_, &need)| need > 0.0) {
             sink(need, nodes, &|node| {

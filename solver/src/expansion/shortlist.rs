@@ -19,7 +19,7 @@ pub(super) struct Shortlist {
     /// For the hard rules alone.
     pub(super) estimated: Estimated,
     pub(super) counts: Counts,
-    /// Without the offers that are cheap only if they are filled to the brim.
+    /// Without the offers that are cheap only if they are filled to the brim, and the same in each zone.
     pub(super) cautious: Counts,
 }
 
@@ -49,14 +49,14 @@ impl Yard<'_> {
         let both = estimated.counts.iter().zip(&wishful).map(|(&one, &other)| one.max(other)).collect();
         let takers: Vec<NodeSet> = lots.iter().map(|&lot| plain.takers(lot)).collect();
         Shortlist {
-            counts: self.within_limits(&estimated.counts, &self.around(both, &takers)),
-            cautious: self.within_limits(&wishful, &self.around(wishful.clone(), &takers)),
+            counts: self.within_limits(&estimated.counts, &self.around(both, &takers, false)),
+            cautious: self.within_limits(&wishful, &self.around(wishful.clone(), &takers, true)),
             estimated,
         }
     }
 
     /// The wanted copies with a margin, and something for each set of `takers`.
-    fn around(&self, mut wanted: Counts, takers: &[NodeSet]) -> Counts {
+    fn around(&self, mut wanted: Counts, takers: &[NodeSet], is_even: bool) -> Counts {
         let offers = &self.catalogue.offers;
         let (mut useful, mut by_price) =
             (NodeSet::none(self.cluster.nodes.len()), (0..offers.len()).collect::<Vec<_>>());
@@ -83,8 +83,8 @@ impl Yard<'_> {
         for (offer, (total, places)) in
             by_price.iter().map(|&offer| (offer, types[&offers[offer].node.name])).filter(|it| it.1.0 > 0)
         {
-            counts[offer] =
-                (f64::from(wanted[offer].max(total.div_ceil(places))) * MARGIN) as u32 + COPIES_OF_A_FILLER;
+            let share = total.div_ceil(places).max(if is_even { 0 } else { wanted[offer] });
+            counts[offer] = (f64::from(share) * MARGIN) as u32 + COPIES_OF_A_FILLER;
         }
         counts
     }
