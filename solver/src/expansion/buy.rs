@@ -56,7 +56,7 @@ impl Buyer<'_, '_> {
         let pending: Vec<PodId> = self.yard.cluster.pending().collect();
         let (mut best, mut most_placed, mut least) = (None, pending.len(), None);
         if !alone.unplaced.is_empty() {
-            let (Shortlist { estimated, counts, cautious }, placeable) = self.shortlist(&pending, true)?;
+            let (Shortlist { estimated, counts, others }, placeable) = self.shortlist(&pending, true)?;
             (most_placed, least) = (placeable, Some(estimated.least));
             let is_best =
                 |it: &Purchase| it.outcome.plan.bindings.len() == placeable && unmet(&it.outcome) == 0;
@@ -64,8 +64,9 @@ impl Buyer<'_, '_> {
                 best = Some(self.attempt(&estimated.counts, false, &self.for_share(0.2))?);
             }
             if !best.as_ref().is_some_and(is_best) {
-                let mut lists = vec![self.grow(&estimated.counts, counts, placeable)?];
-                lists.extend(Some(cautious).filter(|cautious| *cautious != lists[0]));
+                let grown = self.grow(&estimated.counts, counts, placeable)?;
+                let mut lists: Vec<Counts> = [grown].into_iter().chain(others).collect();
+                lists.dedup();
                 for (counts, is_lenient) in self.promising(lists)? {
                     let found = self.attempt(&counts, is_lenient, &self.for_share(0.7))?;
                     best = best.into_iter().chain([found]).min_by_key(|it| self.rank(it));

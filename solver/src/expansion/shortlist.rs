@@ -19,8 +19,8 @@ pub(super) struct Shortlist {
     /// For the hard rules alone.
     pub(super) estimated: Estimated,
     pub(super) counts: Counts,
-    /// Without the offers that are cheap only if they are filled to the brim, and the same in each zone.
-    pub(super) cautious: Counts,
+    /// Shorter lists: one for nodes filled to the brim, and one for what packs well, the same in each zone.
+    pub(super) others: [Counts; 2],
 }
 
 impl Yard<'_> {
@@ -50,7 +50,9 @@ impl Yard<'_> {
         let takers: Vec<NodeSet> = lots.iter().map(|&lot| plain.takers(lot)).collect();
         Shortlist {
             counts: self.within_limits(&estimated.counts, &self.around(both, &takers, false)),
-            cautious: self.within_limits(&wishful, &self.around(wishful.clone(), &takers, true)),
+            others: [(&estimated.counts, false), (&wishful, true)].map(|(counts, is_even)| {
+                self.within_limits(counts, &self.around(counts.clone(), &takers, is_even))
+            }),
             estimated,
         }
     }
