@@ -1,5 +1,6 @@
 //! Runs the real binary as a user would. It is one test program, since linking is slow.
 
+mod buying;
 mod commands;
 mod config;
 mod failures;
@@ -7,10 +8,13 @@ mod files;
 mod harness;
 #[cfg(unix)]
 mod live;
+mod manifests;
 mod manual;
 mod plan_format;
+mod queues;
 mod rebalance;
 mod report;
 mod research;
 mod slips;
 mod submit;
+mod survive;

@@ -209,7 +209,12 @@ impl Buyer<'_, '_> {
     }
 
     /// Searches among the candidates, and then plans on those that it chose.
-    fn attempt(&mut self, candidates: &[u32], is_lenient: bool, options: &Options) -> Result<Purchase, Error> {
+    fn attempt(
+        &mut self,
+        candidates: &[u32],
+        is_lenient: bool,
+        options: &Options,
+    ) -> Result<Purchase, Error> {
         self.yard.stock(candidates)?;
         let templates = is_lenient.then(|| without_host_spread(&mut self.yard.cluster.templates));
         let outcome = plan(self.yard.cluster, options);
@@ -231,10 +236,9 @@ impl Buyer<'_, '_> {
             let (kept, timings) = (kept.collect::<Vec<_>>(), outcome.timings);
             outcome = match std::mem::replace(&mut is_final, true) {
                 true => resume(self.yard.cluster, &self.quick(), &kept)?,
-                false => plan(
-                    self.yard.cluster,
-                    &Options { time_limit: None, ilp: false, ..options.clone() },
-                )?,
+                false => {
+                    plan(self.yard.cluster, &Options { time_limit: None, ilp: false, ..options.clone() })?
+                }
             };
             outcome.timings = timings;
         }
