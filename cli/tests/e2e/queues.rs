@@ -89,7 +89,9 @@ fn a_job_is_admitted_whole_and_a_refusal_gives_the_figures() {
 
 #[test]
 fn a_job_that_the_quota_admits_may_still_fit_on_no_node() {
-    ask(&cohort_of(nominal(100), nominal(0)), &[job("wide", "a", 1, 80)]).exits(3).says("admit");
+    ask(&cohort_of(nominal(100), nominal(0)), &[job("wide", "a", 1, 80)])
+        .exits(3)
+        .says("it is the nodes that lack room");
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn survive(cluster: &[Value], flags: &str) -> Ran {
 }
 
 fn placed_after_losing_a(cluster: &[Value]) -> Value {
-    survive(cluster, &format!("--lose {ZONE}=a --format json")).json()["scenarios"][0]["placed"].take()
+    survive(cluster, &format!("--lose {ZONE}=a --format json")).exits(3).stdout.parse::<Value>().unwrap()["scenarios"][0]["placed"].take()
 }
 
 #[test]
@@ -73,12 +73,12 @@ fn a_zonal_volume_does_not_move() {
         ),
         with(
             object("v1", "PersistentVolumeClaim", "data", json!({ "volumeName": "disk" })),
-            json!({ "status": { "phase": "Bound" } }),
+            json!({ "metadata": { "annotations": { "pv.kubernetes.io/bind-completed": "yes" } } }),
         ),
         pod("web-0", "StatefulSet", "a", with(spec(1), volumes)),
     ];
     assert_eq!(placed_after_losing_a(&cluster), 0);
-    survive(&cluster, &format!("--lose {ZONE}=a")).exits(3).says("default/web").says("volume");
+    survive(&cluster, &format!("--lose {ZONE}=a")).exits(3).says("default/web").says("volume out of reach");
 }
 
 #[test]

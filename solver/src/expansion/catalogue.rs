@@ -169,7 +169,8 @@ fn learn(name: &Text, alike: &[&Node], pool: &[&Node], statics: &BTreeMap<&Text,
         .unwrap_or(&alike[0]);
     let mut node = first_day(model, name.clone());
     let is_shared = |(key, value): &(&Text, &Text)| {
-        ***value != *model.name && alike.iter().all(|other| other.labels.get(key) == Some(value))
+        (***value != *model.name || key.contains("zone"))
+            && alike.iter().all(|other| other.labels.get(key) == Some(value))
     };
     let mut labels: Labels = node.labels.iter().filter(is_shared).map(owned).collect();
     model

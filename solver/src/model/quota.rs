@@ -16,11 +16,12 @@ pub struct Quota {
     pub parent: Option<u32>,
     /// What it can still take without passing any on, since it does not lend that.
     pub kept: u64,
-    /// This and the rest only explain.
     pub used: u64,
     pub limit: u64,
     /// Use beyond this is borrowed.
     pub nominal: Option<u64>,
+    /// Its own waiting jobs get the nominal amount before others may borrow it, whether nodes have room or not.
+    pub serves_own_first: bool,
     /// It admits jobs, where a ResourceQuota only refuses pods.
     pub is_queue: bool,
 }

@@ -145,6 +145,7 @@ impl<'a> Kueue<'a> {
                     used: used.get(&(name, pair)).filter(|_| !is_cohort).copied().unwrap_or(0),
                     limit: share.subtree.saturating_add(borrowing).min(Amounts::MAX),
                     nominal: parent.map(|_| share.subtree),
+                    serves_own_first: parent.is_some(),
                     is_queue: true,
                 }));
                 shares[at][place].account = account;
