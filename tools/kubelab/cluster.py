@@ -74,7 +74,8 @@ class Cluster:
         optional = {"Priority": priority_admission, "PodSecurity": pod_security}
         etcd = self._start_etcd()
         apiserver = self._start_apiserver(
-            tuple(name for name, on in optional.items() if not on), _POLICY_FLAGS if policies else ()
+            tuple(name for name, on in optional.items() if not on),
+            _POLICY_FLAGS if policies else (),
         )
 
         def ready() -> bool:
