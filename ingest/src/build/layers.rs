@@ -65,7 +65,7 @@ pub(super) struct Layers<'a> {
     pub(super) gate: Gate<'a>,
     pub(super) gangs: Gangs<'a>,
     flavors: IndexSet<Flavors, FxBuildHasher>,
-    specs: FxHashSet<Arc<PodSpec>>,
+    specs: IndexSet<Arc<PodSpec>, FxBuildHasher>,
     templates: IndexSet<Template, FxBuildHasher>,
     shapes: IndexSet<Shape, FxBuildHasher>,
     known_templates: FxHashMap<(Identity, SizeRules), TemplateId>,
@@ -299,11 +299,8 @@ impl<'a> Layers<'a> {
     }
 
     fn add_template(&mut self, mut template: Template, spec: PodSpec) -> TemplateId {
-        template.spec = self.specs.get(&spec).cloned().unwrap_or_else(|| {
-            let spec = Arc::new(spec);
-            self.specs.insert(spec.clone());
-            spec
-        });
+        let (at, _) = self.specs.insert_full(Arc::new(spec));
+        template.spec = self.specs[at].clone();
         TemplateId::new(self.templates.insert_full(template).0)
     }
 
