@@ -99,7 +99,11 @@ impl<'a> World<'a> {
     ) -> Result<(), Violation> {
         require(self.cluster.template_of(pod).spec.blocked.is_none(), Rule::Blocked)?;
         self.start_leaving(pod, from);
-        self.admit(pod, to, cards).inspect_err(|_| self.count_presence(pod, from, 1))
+        // A replacement that only its own old pod keeps out is scheduled once that has stopped.
+        self.peers.count_exclusion(pod, from, -1);
+        let verdict = self.admit(pod, to, cards);
+        self.peers.count_exclusion(pod, from, 1);
+        verdict.inspect_err(|_| self.count_presence(pod, from, 1))
     }
 
     /// From now on the pod attracts no other, and does not count for spread.
