@@ -1,5 +1,6 @@
 //! The list of commands. Each command's flags and help stand in its own module.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -46,6 +47,16 @@ impl Cli {
         let arguments = config::expand(&command, std::env::args_os().collect())?;
         Ok(Self::from_arg_matches(&command.get_matches_from(arguments)).unwrap_or_else(|error| error.exit()))
     }
+
+    /// The same for a host, which gets the first paragraph of what is wrong.
+    pub(crate) fn from_words(words: Vec<OsString>) -> anyhow::Result<Self> {
+        let arguments = config::expand(&Self::command(), ["stowage".into()].into_iter().chain(words).collect())?;
+        Self::try_parse_from(arguments).map_err(|error| {
+            let text = error.to_string();
+            let said = text.split("\n\nUsage").next().and_then(|said| said.split("\n\nFor more").next()).unwrap_or_default();
+            crate::exit::usage(said.trim_start_matches("error: ").split_whitespace().collect::<Vec<_>>().join(" "))
+        })
+    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -61,6 +72,7 @@ pub(crate) enum Command {
     Apply(live::apply::Args),
     Run(live::run::Args),
     Bench(crate::bench::Args),
+    Simulate(crate::simulate::Args),
     Generate(commands::generate::Args),
     Completions(commands::reference::CompletionArgs),
     Man(commands::reference::ManArgs),

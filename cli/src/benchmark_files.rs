@@ -40,3 +40,12 @@ pub(crate) fn start_of(path: &Path) -> String {
     };
     start.unwrap_or_default()
 }
+
+pub(crate) fn uncompressed(path: &Path) -> &Path {
+    let is_compressed = path.extension().is_some_and(|ending| ending == "gz" || ending == "zst");
+    path.file_stem().filter(|_| is_compressed).map_or(path, Path::new)
+}
+
+pub(crate) fn name_of(path: &Path) -> String {
+    uncompressed(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

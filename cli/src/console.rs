@@ -55,6 +55,9 @@ pub(crate) fn debug<T>(topic: &str, items: impl IntoIterator<Item = T>, word: im
 }
 
 fn say(style: Style, level: &str, message: &str) {
+    if let Some(host) = crate::host::current() {
+        return host.hear(|heard| heard.messages.push((level.into(), text::printable(message).into_owned())));
+    }
     let line = format!("{style}{level}:{style:#} {}\n", text::printable(message));
     let _ = anstream::stderr().write_all(line.as_bytes());
 }

@@ -1,7 +1,5 @@
 //! Exit statuses: 0 done, 1 bad input or a failure, 2 bad usage, 3 the answer is no.
 
-use std::process::ExitCode;
-
 use crate::console;
 
 /// What every command returns.
@@ -29,15 +27,15 @@ pub(crate) fn usage(message: impl Into<String>) -> anyhow::Error {
     Usage(message.into()).into()
 }
 
-pub(crate) fn code(answer: Answer) -> ExitCode {
-    ExitCode::from(match answer {
+pub(crate) fn code(answer: Answer) -> u8 {
+    match answer {
         Ok(Verdict::Done) => 0,
         Ok(Verdict::No) => 3,
         Err(error) => {
             console::error(&chain(&error));
             if error.is::<Usage>() { 2 } else { 1 }
         }
-    })
+    }
 }
 
 /// The error and its sources, without those that an outer message already quotes.

@@ -15,13 +15,16 @@ const INTERRUPTED_STATUS: i32 = 130;
 /// Catches Ctrl-C while it lives. Afterwards Ctrl-C does nothing, unless something else listens for it.
 pub(crate) struct Interrupt {
     asked: Arc<AtomicBool>,
-    handlers: [SigId; 2],
+    handlers: Vec<SigId>,
 }
 
 impl Interrupt {
     pub(crate) fn catch() -> io::Result<Self> {
+        if let Some(host) = crate::host::current() {
+            return Ok(Self { asked: host.interrupt.clone(), handlers: Vec::new() });
+        }
         let (asked, impatient) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
-        let handlers = [
+        let handlers = vec![
             flag::register_conditional_shutdown(SIGINT, INTERRUPTED_STATUS, impatient.clone())?,
             flag::register(SIGINT, asked.clone())?,
         ];
@@ -47,7 +50,7 @@ impl Interrupt {
 
 impl Drop for Interrupt {
     fn drop(&mut self) {
-        for handler in self.handlers {
+        for handler in self.handlers.drain(..) {
             low_level::unregister(handler);
         }
     }

@@ -14,7 +14,7 @@ pub(crate) struct Progress(Option<(Sender<()>, JoinHandle<()>)>);
 impl Progress {
     /// `status` is asked for the line's text at every tick.
     pub(crate) fn show(status: impl Fn() -> String + Send + 'static) -> Self {
-        if !std::io::stderr().is_terminal() {
+        if !std::io::stderr().is_terminal() || crate::host::current().is_some() {
             return Self(None);
         }
         let (stop, stopped) = mpsc::channel();

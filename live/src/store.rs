@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use stowage_ingest::{Mirror, ReadOptions};
 use stowage_solver::model::{Cluster, Text, Warning};
+use stowage_solver::{Options, Outcome};
 
 use crate::Error;
 use crate::kinds::Collection;
@@ -52,6 +53,11 @@ impl Store {
 
     pub(crate) fn cluster(&self) -> Result<Cluster, Error> {
         Ok(self.mirror.cluster()?)
+    }
+
+    /// A plan for these pods with the part of the cluster that it was made on, if that will do.
+    pub(crate) fn place(&self, pods: &[Key], options: &Options) -> Result<Option<(Cluster, Outcome)>, Error> {
+        Ok(self.mirror.place(pods, options)?)
     }
 
     pub(crate) fn waiting(&self) -> impl Iterator<Item = &LivePod> {

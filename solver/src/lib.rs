@@ -31,11 +31,13 @@ mod order;
 mod outcome;
 mod pack;
 mod placer;
+mod planner;
 mod problem;
 mod rebalance;
 mod relax;
 mod rule;
 mod rules;
+pub mod simulation;
 mod solve;
 mod state;
 mod survival;
@@ -61,6 +63,7 @@ pub use outcome::{
     AvailabilityReport, Binding, Bounds, Eviction, Holdout, Level, Move, Outcome, Plan, Purpose, Rebalanced,
     Timings, Unplaced,
 };
+pub use planner::{Breadth, Excerpt, Planner};
 pub use rebalance::rebalance;
 pub use rule::Rule;
 #[doc(hidden)]

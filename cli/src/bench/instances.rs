@@ -10,10 +10,11 @@ use stowage_datasets::{Arrivals, Format};
 use stowage_ingest::OpenbList;
 use stowage_solver::model::Cluster;
 
-use super::row::{self, Row};
+use super::row::Row;
 use crate::exit::usage;
 use crate::flags::read_text;
-use crate::{benchmark_files, console, text};
+use crate::benchmark_files::{self, name_of, uncompressed};
+use crate::{console, study, text};
 
 /// In a folder, files with these endings are instances even if they do not look like one.
 const BENCHMARK_ENDINGS: [&str; 3] = ["vbp", "vmp", "bpp"];
@@ -94,7 +95,7 @@ pub(super) fn find(paths: &[PathBuf], flags: &TraceFlags) -> Result<Found> {
             }
             Content::Results if *is_named => {
                 let (name, text) = read_text(path)?;
-                found.rows.extend(row::read_csv(&name, &text)?);
+                found.rows.extend(study::read_csv(&name, &text)?);
                 continue;
             }
             Content::Other if *is_named || has_ending(path, &CLUSTER_ENDINGS) => Source::Cluster,
@@ -143,7 +144,7 @@ fn content(path: &Path) -> Content {
     match stowage_ingest::openb_list(&start) {
         Some(OpenbList::Pods) => Content::PodList,
         Some(OpenbList::Nodes) => Content::NodeList,
-        None if row::is_results(&start) => Content::Results,
+        None if study::is_results::<Row>(&start) => Content::Results,
         None if Format::of_text(&start).is_some() || has_ending(path, &BENCHMARK_ENDINGS) => {
             Content::Benchmark
         }
@@ -151,19 +152,10 @@ fn content(path: &Path) -> Content {
     }
 }
 
-fn uncompressed(path: &Path) -> &Path {
-    let is_compressed = path.extension().is_some_and(|ending| ending == "gz" || ending == "zst");
-    path.file_stem().filter(|_| is_compressed).map_or(path, Path::new)
-}
-
 fn has_ending(path: &Path, endings: &[&str]) -> bool {
     uncompressed(path)
         .extension()
         .is_some_and(|ending| endings.iter().any(|known| ending.eq_ignore_ascii_case(known)))
-}
-
-fn name_of(path: &Path) -> String {
-    uncompressed(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// Of several lists beside the pods, the published experiment uses the one with only GPU nodes.

@@ -1,15 +1,10 @@
-//! The result of one run, and the CSV that holds many.
+//! The result of one run.
 
-use std::io::{self, Write};
-
-use anyhow::{Context, Result};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use stowage_ingest::{Record, Sheet};
 
-use crate::text::csv_row;
+use crate::study::{Record, Series};
 
-pub(super) const COLUMNS: [&str; 16] = [
+const COLUMNS: [&str; 19] = [
     "instance",
     "algorithm",
     "seed",
@@ -26,6 +21,9 @@ pub(super) const COLUMNS: [&str; 16] = [
     "settings",
     "error",
     "fingerprint",
+    "mode",
+    "gpu_curve",
+    "fragmentation_curve",
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,8 +48,15 @@ pub(super) struct Row {
     /// The flags that bore on the run.
     pub(super) settings: String,
     pub(super) error: Option<String>,
-    /// Of the input and of all that the run depends on, so that only the same run is ever reused.
     pub(super) fingerprint: String,
+    /// `online` or `offline`.
+    #[serde(default)]
+    pub(super) mode: String,
+    /// Of an online algorithm on a trace, by each percent of arrived demand.
+    #[serde(default, skip_serializing_if = "Series::is_empty")]
+    pub(super) gpu_curve: Series,
+    #[serde(default, skip_serializing_if = "Series::is_empty")]
+    pub(super) fragmentation_curve: Series,
 }
 
 impl Row {
@@ -62,8 +67,12 @@ impl Row {
             settings => format!("{} ({settings})", self.algorithm),
         }
     }
+}
 
-    pub(super) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+impl Record for Row {
+    const COLUMNS: &[&str] = &COLUMNS;
+
+    fn cells(&self) -> Vec<String> {
         let whole = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
         let percent = |share: Option<f64>| share.map(|share| format!("{share:.3}")).unwrap_or_default();
         let cells: [&str; COLUMNS.len()] = [
@@ -83,56 +92,30 @@ impl Row {
             &self.settings,
             self.error.as_deref().unwrap_or_default(),
             &self.fingerprint,
+            &self.mode,
+            &self.gpu_curve.cell(),
+            &self.fragmentation_curve.cell(),
         ];
-        csv_row(out, cells)
+        cells.map(str::to_owned).into()
     }
-}
 
-/// A run met twice keeps its first place and takes its last result, unless that is a failure.
-pub(super) fn distinct(rows: impl Iterator<Item = Row>) -> Vec<Row> {
-    let (mut places, mut kept) = (FxHashMap::default(), Vec::<Row>::new());
-    for row in rows {
-        let at = *places.entry((row.fingerprint.clone(), row.instance.clone())).or_insert(kept.len());
-        match kept.get_mut(at).filter(|_| !row.fingerprint.is_empty()) {
-            Some(earlier) if row.error.is_some() && earlier.error.is_none() => {}
-            Some(earlier) => *earlier = row,
-            None => kept.push(row),
-        }
+    fn subject(&self) -> &str {
+        &self.instance
     }
-    kept
-}
 
-pub(super) fn write_csv(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
-    csv_row(out, COLUMNS)?;
-    rows.iter().try_for_each(|row| row.write(out))
-}
+    fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
 
-/// The columns by which results are known.
-const KEY_COLUMNS: [&str; 3] = ["instance", "algorithm", "fingerprint"];
-
-/// Whether a file that starts so holds results.
-pub(super) fn is_results(start: &str) -> bool {
-    Sheet::with_columns(start, &KEY_COLUMNS).is_some()
-}
-
-pub(super) fn read_csv(name: &str, text: &str) -> Result<Vec<Row>> {
-    let sheet =
-        Sheet::with_columns(text, &KEY_COLUMNS).with_context(|| format!("{name}: these are not results"))?;
-    let titles = csv::StringRecord::from(&sheet.titles[..]);
-    let row = |record: Record| {
-        let cell = |(cell, title): (&str, &String)| match title == "seconds" || title.ends_with("percent") {
-            true => cell.replace(',', "."),
-            false => cell.to_owned(),
-        };
-        let cells: csv::StringRecord = record.cells().zip(&sheet.titles).map(cell).collect();
-        cells.deserialize(Some(&titles)).with_context(|| format!("line {}", record.line))
-    };
-    sheet.rows().map(|record| row(record?)).collect::<Result<_>>().context(name.to_owned())
+    fn error(&self) -> Option<&str> {
+        self.error.as_deref()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::study::{is_results, read_csv, write_csv};
 
     #[test]
     fn rows_come_back_from_csv_as_they_were() {
@@ -142,13 +125,14 @@ mod tests {
             algorithm,
             bins: Some(3),
             gpu_percent: Some(9.5),
+            gpu_curve: Series(vec![0.0, 1.5]),
             seconds: 0.25,
             ..Row::default()
         }];
         let mut text = Vec::new();
         write_csv(&mut text, &rows).unwrap();
         let text = String::from_utf8(text).unwrap();
-        assert!(is_results(&text) && text.contains("'=1+1"));
-        assert_eq!(read_csv("results.csv", &text).unwrap(), rows);
+        assert!(is_results::<Row>(&text) && text.contains("'=1+1"));
+        assert_eq!(read_csv::<Row>("results.csv", &text).unwrap(), rows);
     }
 }

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::row::Row;
-use crate::text::{Page, Table, count, number};
-
-/// Up to this many runs, the summary lists each.
-const FEW_RUNS: usize = 30;
+use crate::study::{Grid, mean, spread};
+use crate::text::{count, number, some_of};
 
 /// The runs of one algorithm with one set of settings.
 pub(super) struct Standing<'a> {
@@ -28,8 +26,11 @@ fn cost(row: &Row, most_placed: u64) -> f64 {
     }
 }
 
-fn known_cost(row: &Row) -> Option<f64> {
-    row.gpu_best_known_percent.map(|percent| 1.0 / percent).or(row.best_known.map(|bins| bins as f64))
+/// A record below a proven bound is for other data, as where negative sizes were read as zero.
+fn known_cost(row: &Row, rivals: &[&Row]) -> Option<f64> {
+    let proven = rivals.iter().filter(|rival| rival.placed == rival.items).filter_map(|rival| rival.lower_bound).max();
+    let bins = row.best_known.map(|bins| bins.max(proven.unwrap_or(0)) as f64);
+    row.gpu_best_known_percent.map(|percent| 1.0 / percent).or(bins)
 }
 
 /// A best known number of bins is for all of the items.
@@ -37,7 +38,7 @@ fn most_placed(rivals: &[&Row]) -> u64 {
     rivals.iter().map(|row| if row.best_known.is_some() { row.items } else { row.placed }).max().unwrap_or(0)
 }
 
-pub(super) fn standings(rows: &[Row]) -> Vec<Standing<'_>> {
+fn standings(rows: &[Row]) -> Vec<Standing<'_>> {
     let contest = |row: &Row| (row.folder.clone(), row.instance.clone(), row.seed, row.items);
     let mut contests = BTreeMap::<_, Vec<&Row>>::new();
     rows.iter().for_each(|row| contests.entry(contest(row)).or_default().push(row));
@@ -45,7 +46,7 @@ pub(super) fn standings(rows: &[Row]) -> Vec<Standing<'_>> {
     for row in rows {
         let rivals = &contests[&contest(row)];
         let most_placed = most_placed(rivals);
-        let costs = rivals.iter().map(|rival| cost(rival, most_placed)).chain(known_cost(row));
+        let costs = rivals.iter().map(|rival| cost(rival, most_placed)).chain(known_cost(row, rivals));
         // `min` turns the NaN of two failures into infinity.
         let ratio = |own: f64, best: f64| {
             if own == best && own.is_finite() { 1.0 } else { (own / best).min(f64::INFINITY) }
@@ -69,7 +70,20 @@ pub(super) fn standings(rows: &[Row]) -> Vec<Standing<'_>> {
     standings
 }
 
+/// The best comes first.
+pub(super) fn ranked(rows: &[Row]) -> Vec<Standing<'_>> {
+    let mut standings = standings(rows);
+    standings.sort_by(|a, b| a.merit().partial_cmp(&b.merit()).unwrap_or(std::cmp::Ordering::Equal));
+    standings
+}
+
 impl Standing<'_> {
+    /// The share of its runs that cannot be compared, then its gap. Lower is better.
+    fn merit(&self) -> (f64, f64) {
+        let failed = self.ratios.iter().filter(|ratio| !ratio.is_finite()).count();
+        (failed as f64 / self.ratios.len() as f64, self.mean_gap().unwrap_or(f64::INFINITY))
+    }
+
     pub(super) fn seconds(&self) -> f64 {
         self.rows.iter().map(|row| row.seconds).sum()
     }
@@ -80,31 +94,7 @@ impl Standing<'_> {
     }
 }
 
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
-}
-
-/// Titles, with `>` before those of numbers, and a line of cells for each. Empty columns are left out.
-pub(super) struct Grid {
-    pub(super) titles: Vec<&'static str>,
-    pub(super) lines: Vec<Vec<String>>,
-}
-
-type Column<'c, T> = (&'static str, &'c dyn Fn(&T) -> Option<String>);
-
-impl Grid {
-    fn new<T>(entries: &[T], columns: &[Column<T>]) -> Self {
-        let filled: Vec<_> =
-            columns.iter().filter(|(_, cell)| entries.iter().any(|entry| cell(entry).is_some())).collect();
-        let line = |entry| filled.iter().map(|(_, cell)| cell(entry).unwrap_or_else(|| "-".into())).collect();
-        Self {
-            titles: filled.iter().map(|(title, _)| *title).collect(),
-            lines: entries.iter().map(line).collect(),
-        }
-    }
-
-    pub(super) fn of_totals(standings: &[Standing]) -> Self {
+pub(super) fn totals(standings: &[Standing]) -> Grid {
         let total = |standing: &Standing, of: fn(&Row) -> Option<u64>| {
             standing.rows.iter().map(|row| of(row)).sum::<Option<u64>>()
         };
@@ -114,19 +104,28 @@ impl Grid {
         let unless_zero = |how_many: u64| (how_many > 0).then(|| number(how_many));
         let left_out =
             |row: &Row| Some(if row.error.is_none() { row.items.saturating_sub(row.placed) } else { 0 });
-        Self::new(
+        Grid::new(
             standings,
             &[
                 ("Algorithm", &|standing| Some(standing.label.clone())),
+                ("Mode", &|standing| Some(standing.rows[0].mode.clone()).filter(|mode| !mode.is_empty())),
                 (">Runs", &|standing| Some(number(standing.rows.len()))),
                 (">Failed", &|standing| {
                     unless_zero(standing.rows.iter().filter(|row| row.error.is_some()).count() as u64)
                 }),
                 (">Bins", &|standing| total(standing, |row| row.bins).map(number)),
+                (">SD", &|standing| {
+                    let bins = standing.rows.iter().filter(|row| row.gpu_percent.is_none());
+                    spread(bins.filter_map(|row| Some((row.seed, row.bins? as f64)))).map(|sd| format!("{sd:.1}"))
+                }),
                 (">Bound", &|standing| total(standing, |row| row.lower_bound).map(number)),
                 (">Best known", &|standing| total(standing, |row| row.best_known).map(number)),
                 (">Left out", &|standing| total(standing, left_out).and_then(unless_zero)),
                 (">GPUs", &|standing| average(standing, |row| row.gpu_percent)),
+                (">GPUs SD", &|standing| {
+                    let lists = standing.rows.iter().filter(|row| row.seed == standing.rows[0].seed).count() as f64;
+                    spread(standing.rows.iter().filter_map(|row| Some((row.seed, row.gpu_percent? / lists)))).map(percent)
+                }),
                 (">GPU bound", &|standing| average(standing, |row| row.gpu_bound_percent)),
                 (">Best known GPUs", &|standing| average(standing, |row| row.gpu_best_known_percent)),
                 (">At best", &|standing| {
@@ -138,8 +137,8 @@ impl Grid {
         )
     }
 
-    pub(super) fn of_runs(rows: &[Row]) -> Self {
-        Self::new(
+pub(super) fn runs(rows: &[Row]) -> Grid {
+        Grid::new(
             rows,
             &[
                 ("Instance", &|row| Some(row.instance.clone())),
@@ -157,13 +156,6 @@ impl Grid {
             ],
         )
     }
-
-    fn into_table(self) -> Table {
-        let mut table = Table::new(&self.titles);
-        self.lines.into_iter().for_each(|line| table.row(line));
-        table
-    }
-}
 
 fn percent(value: f64) -> String {
     format!("{value:.2}%")
@@ -185,17 +177,15 @@ pub(super) fn headline(rows: &[Row]) -> String {
     format!("{} on {}, {checked}{short}", count(rows.len(), "run"), count(instances.len(), "instance"))
 }
 
-pub(super) fn summary(rows: &[Row]) -> Page {
-    let (mut page, standings) = (Page::default(), standings(rows));
-    page.headline(rows.iter().all(|row| row.error.is_none()), headline(rows));
-    if rows.len() <= FEW_RUNS && rows.len() > standings.len() {
-        page.table(Grid::of_runs(rows).into_table());
+/// Of standings that are ranked.
+pub(super) fn remarks(standings: &[Standing]) -> Vec<String> {
+    let [first, _, ..] = standings else { return Vec::new() };
+    let best = standings.iter().filter(|it| it.merit() == first.merit()).map(|it| &it.label);
+    let mut remarks = Vec::from_iter(first.mean_gap().map(|_| format!("Tightest: {}.", some_of(best, 4))));
+    if standings.iter().any(|standing| standing.rows.len() != first.rows.len()) {
+        remarks.push("The numbers of runs differ, so compare the gaps and not the totals.".into());
     }
-    page.table(Grid::of_totals(&standings).into_table());
-    if standings.iter().any(|standing| standing.rows.len() != standings[0].rows.len()) {
-        page.heading("The numbers of runs differ, so compare the gaps and not the totals.");
-    }
-    page
+    remarks
 }
 
 #[cfg(test)]
@@ -215,5 +205,19 @@ mod tests {
             [row("a", Some(4), 9), row("b", Some(5), 9), row("lazy", Some(1), 2), row("broken", None, 0)];
         let ratios: Vec<f64> = standings(&rows).iter().map(|standing| standing.ratios[0]).collect();
         assert_eq!(ratios, [1.0, 1.25, f64::INFINITY, f64::INFINITY]);
+    }
+
+    #[test]
+    fn a_proven_optimum_is_at_best_even_above_the_record_and_ranks_first() {
+        let row = |algorithm: &str, bins| Row {
+            algorithm: algorithm.into(),
+            bins: Some(bins),
+            lower_bound: Some(21),
+            best_known: Some(20),
+            ..Row::default()
+        };
+        let rows = [row("loose", 22), row("tight", 21)];
+        let ranked = ranked(&rows);
+        assert_eq!((&ranked[0].ratios[..], &remarks(&ranked)[..]), (&[1.0][..], &["Tightest: tight.".to_owned()][..]));
     }
 }

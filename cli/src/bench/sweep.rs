@@ -1,8 +1,6 @@
-//! Runs a sweep's share of the runs, several at a time.
+//! A shard's runs, and the row that each gives.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use stowage_solver::model::Cluster;
@@ -10,21 +8,16 @@ use stowage_solver::{Effort, Gpus, Maximize, Objective, Options, Outcome};
 
 use super::best_known::BestKnown;
 use super::instances::Instance;
-use super::journal::Journal;
 use super::row::Row;
-use crate::console;
 use crate::flags::Algorithm;
-use crate::progress::Progress;
-use crate::text::{count, number};
+use crate::study::{self, Journal, Series, SweepFlags};
 
 pub(super) struct Sweep<'a> {
     pub(super) instances: &'a [Instance],
     pub(super) algorithms: Vec<Algorithm>,
-    pub(super) seeds: Vec<u64>,
+    pub(super) flags: &'a SweepFlags,
     pub(super) options: Options,
     pub(super) shuffle: bool,
-    /// This part, and how many there are.
-    pub(super) shard: (usize, usize),
     pub(super) best_known: BestKnown,
 }
 
@@ -37,53 +30,20 @@ struct Run<'a> {
 
 impl Sweep<'_> {
     /// The rows come in the order of instance, algorithm and seed, whatever order they finish in.
-    pub(super) fn run(&self, journal: &Journal, jobs: Option<usize>) -> Result<Vec<Row>> {
+    pub(super) fn run(&self, journal: &Journal<Row>) -> Result<Vec<Row>> {
         let runs = self.runs()?;
-        let mut rows: Vec<Option<Row>> =
-            runs.iter().map(|run| journal.get(&run.fingerprint).cloned()).collect();
-        let to_do: Vec<usize> = (0..runs.len()).filter(|&at| rows[at].is_none()).collect();
-        if to_do.len() < runs.len() {
-            console::note(&format!(
-                "resuming: {} of {} done",
-                number(runs.len() - to_do.len()),
-                count(runs.len(), "run")
-            ));
-        }
-        let (next, threads) = (Arc::new(AtomicUsize::new(0)), rayon::current_num_threads());
-        let jobs = jobs.unwrap_or(threads).min(to_do.len());
-        let (started, total) = (next.clone(), to_do.len());
-        let _progress =
-            Progress::show(move || format!("run {} of {total}", started.load(Ordering::Relaxed).min(total)));
-        // A pool of its own keeps a run from taking on another's work while its clock runs.
-        let work = || {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads((threads / jobs).max(1)).build()?;
-            let mine = std::iter::from_fn(|| to_do.get(next.fetch_add(1, Ordering::Relaxed)));
-            let finish = |&at: &usize| {
-                let row = pool.install(|| self.measure(&runs[at]))?;
-                journal.record(&row).map(|()| (at, row))
-            };
-            mine.map(finish).collect::<Result<Vec<_>>>().inspect_err(|_| next.store(total, Ordering::Relaxed))
-        };
-        let finished: Vec<_> = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
-        });
-        for finished in finished {
-            finished?.into_iter().for_each(|(at, row)| rows[at] = Some(row));
-        }
-        Ok(runs.iter().zip(rows).filter_map(|(run, row)| Some(self.compared(run, row?))).collect())
+        let fingerprints: Vec<&str> = runs.iter().map(|run| &*run.fingerprint).collect();
+        let rows = study::run_all(&fingerprints, journal, self.flags.jobs, |at| self.measure(&runs[at]))?;
+        Ok(runs.iter().zip(rows).map(|(run, row)| self.compared(run, row)).collect())
     }
 
     /// A shard takes every algorithm for its instances and seeds, so that they meet on one machine.
     fn runs(&self) -> Result<Vec<Run<'_>>> {
-        let mut runs = Vec::new();
+        let (mut runs, seeds) = (Vec::new(), self.flags.seeds(self.options.seed));
         for (at, instance) in self.instances.iter().enumerate() {
-            let is_mine = |turn: usize| (at * self.seeds.len() + turn) % self.shard.1 == self.shard.0;
+            let is_mine = |turn: usize| self.flags.takes(at * seeds.len() + turn);
             for algorithm in &self.algorithms {
-                for (_, &seed) in self.seeds.iter().enumerate().filter(|&(turn, _)| is_mine(turn)) {
+                for (_, &seed) in seeds.iter().enumerate().filter(|&(turn, _)| is_mine(turn)) {
                     let (mut options, mut hasher) = (algorithm.options(&self.options), DefaultHasher::new());
                     options.seed = seed;
                     instance.hash_input(seed, &mut hasher)?;
@@ -115,6 +75,7 @@ impl Sweep<'_> {
             instance: run.instance.name.clone(),
             algorithm: run.algorithm.name().to_owned(),
             seed: run.options.seed,
+            mode: if run.algorithm.is_online() { "online" } else { "offline" }.into(),
             items: cluster.pending().count() as u64,
             folder: run.instance.folder(),
             settings: self.settings(run),
@@ -122,7 +83,7 @@ impl Sweep<'_> {
             ..Row::default()
         };
         match run.algorithm.solve(&cluster, &run.options) {
-            Ok(outcome) => fill_in(&mut row, run, &cluster, &outcome),
+            Ok(outcome) => fill_in(&mut row, run, &cluster, &outcome)?,
             Err(error) => row.error = Some(format!("{error:#}")),
         }
         Ok(row)
@@ -156,7 +117,7 @@ impl Sweep<'_> {
     }
 }
 
-fn fill_in(row: &mut Row, run: &Run, cluster: &Cluster, outcome: &Outcome) {
+fn fill_in(row: &mut Row, run: &Run, cluster: &Cluster, outcome: &Outcome) -> Result<()> {
     let (timings, bindings) = (&outcome.timings, &outcome.plan.bindings);
     row.seconds = (timings.index + timings.pack + timings.improve).as_secs_f64();
     row.placed = bindings.len() as u64;
@@ -169,5 +130,10 @@ fn fill_in(row: &mut Row, run: &Run, cluster: &Cluster, outcome: &Outcome) {
         row.gpu_percent = Some(percent(placed.fold(0, u64::saturating_add)));
         let bound = outcome.bounds.maximized.filter(|_| run.options.maximize == Maximize::Gpu);
         row.gpu_bound_percent = bound.map(|thousandths| percent(thousandths.saturating_mul(1000)));
+        if run.algorithm.is_online() {
+            let curves = stowage_solver::heuristics::curves(cluster, &outcome.plan, &run.options)?;
+            [row.gpu_curve, row.fragmentation_curve] = [curves.allocated, curves.fragmented].map(Series::rounded);
+        }
     }
+    Ok(())
 }

@@ -1,12 +1,12 @@
 //! `stowage capacity`.
 
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::bail;
 use serde::Serialize;
 use stowage_solver::{Capacity, Rule};
 
+use crate::host::Bulky;
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, OutputFlags, SearchFlags, require_nodes};
 use crate::progress::Progress;
@@ -51,7 +51,7 @@ pub(crate) fn run(args: Args) -> Answer {
     let mut reader = args.inputs.read()?;
     reader.begin_new();
     Inputs::feed(&mut reader, &args.of)?;
-    let (cluster, set) = &*ManuallyDrop::new(reader.finish_with_new()?);
+    let (cluster, set) = &*Bulky::new(reader.finish_with_new()?);
     require_nodes(cluster)?;
     console::warnings(&cluster.warnings);
     if set.is_empty() && cluster.warnings.iter().any(stowage_ingest::is_doubt) {

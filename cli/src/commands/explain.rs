@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,6 +9,7 @@ use serde::{Serialize, Serializer};
 use stowage_solver::model::{Amounts, Cluster, Pod, PodId, Template, Text, Toleration};
 use stowage_solver::{Explained, Explanation, Refusal};
 
+use crate::host::Bulky;
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, OutputFlags, PodChoice, require_nodes, values};
 use crate::progress::Progress;
@@ -42,7 +42,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Answer {
     let output = args.output.open(Format::COMMON, &args.inputs.paths)?;
-    let mut cluster = ManuallyDrop::new(args.inputs.read()?.finish()?);
+    let mut cluster = Bulky::new(args.inputs.read()?.finish()?);
     // A pod's requests are worth reading even where there is no node.
     if let Err(missing) = require_nodes(&cluster) {
         console::warning(&missing.to_string());

@@ -1,6 +1,5 @@
 //! `stowage plan`.
 
-use std::mem::ManuallyDrop;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -8,9 +7,10 @@ use stowage_ingest::plan::AddedNode;
 use stowage_solver::model::Cluster;
 use stowage_solver::{Catalogue, Objective, Options, Outcome};
 
+use crate::host::Bulky;
 use crate::exit::{Answer, Verdict, usage};
 use crate::flags::{
-    Algorithm, AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PodChoice, PriceFlags, SearchFlags,
+    AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PodChoice, PriceFlags, SearchFlags,
     StatsFlag,
 };
 use crate::flags::{CatalogueFlags, added_nodes};
@@ -69,8 +69,7 @@ pub(crate) fn run(args: Args) -> Answer {
     }
 
     let started = Instant::now();
-    // Freeing a large cluster takes longer than packing it, and the process is about to end.
-    let mut cluster = ManuallyDrop::new(if buys { args.inputs.load_any() } else { args.inputs.load() }?);
+    let mut cluster = Bulky::new(if buys { args.inputs.load_any() } else { args.inputs.load() }?);
     args.choice.narrow(&mut cluster, args.inputs.namespace.as_deref())?;
     let types = args.catalogue.catalogue(&cluster, &args.prices)?;
     if types.is_none() {
@@ -84,11 +83,11 @@ pub(crate) fn run(args: Args) -> Answer {
         Some(types) => expand(&mut cluster, types, &options)?,
         None => (args.algorithm.algorithm().solve(&cluster, &options)?, Vec::new()),
     };
-    let by_solver = !matches!(args.algorithm.algorithm(), Algorithm::Classic(_) | Algorithm::External(_));
+    let by_solver = args.algorithm.algorithm().is_solver();
     let forecast = Forecast::new(&cluster, &mut outcome, &options, by_solver)?;
     drop(progress);
 
-    let (cluster, outcome, inputs) = (&*cluster, &*ManuallyDrop::new(outcome), &args.inputs);
+    let (cluster, outcome, inputs) = (&*cluster, &*Bulky::new(outcome), &args.inputs);
     let solved = Solved { cluster, outcome, options: &options, goal: None, inputs, added_nodes };
     let write =
         solved.publish(&output, &interrupt, || forecast.around(summary::plan(&solved, types.is_some())))?;

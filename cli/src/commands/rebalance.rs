@@ -1,11 +1,11 @@
 //! `stowage rebalance`.
 
-use std::mem::ManuallyDrop;
 
 use std::time::Instant;
 
 use stowage_solver::Objective;
 
+use crate::host::Bulky;
 use crate::exit::{Answer, Verdict};
 use crate::flags::{
     CatalogueFlags, Format, GuardFlags, Inputs, MoveFlags, OutputFlags, PriceFlags, SearchFlags, StatsFlag,
@@ -75,7 +75,7 @@ pub(crate) fn run(args: Args) -> Answer {
     let connection = args.manner.prepare(args.apply, &args.inputs.cluster)?;
 
     let started = Instant::now();
-    let mut cluster = ManuallyDrop::new(args.inputs.load()?);
+    let mut cluster = Bulky::new(args.inputs.load()?);
     args.prices.price_cluster(&mut cluster, options.objective)?;
     let catalogue = args.catalogue.catalogue(&cluster, &args.prices)?;
     args.moves.prepare(&mut cluster);

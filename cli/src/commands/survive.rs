@@ -1,11 +1,11 @@
 //! `stowage survive`.
 
-use std::mem::ManuallyDrop;
 
 use anyhow::{Result, bail};
 use stowage_solver::Loss;
 use stowage_solver::model::Cluster;
 
+use crate::host::Bulky;
 use crate::exit::{Answer, Verdict, usage};
 use crate::flags::{
     self, CatalogueFlags, Format, GuardFlags, Inputs, OutputFlags, PriceFlags, SearchFlags, values,
@@ -51,7 +51,7 @@ pub(crate) fn run(args: Args) -> Answer {
     let files = args.inputs.paths.iter().chain(args.prices.file()).chain(args.catalogue.file());
     let (output, loss) = (args.output.open(Format::COMMON, files)?, args.loss()?);
     let mut options = args.search.options(args.guards.guards());
-    let mut cluster = ManuallyDrop::new(args.inputs.load()?);
+    let mut cluster = Bulky::new(args.inputs.load()?);
     require_a_node(&cluster, &loss)?;
     let catalogue = args.catalogue.catalogue(&cluster, &args.prices)?;
     console::warnings(&cluster.warnings);

@@ -1,6 +1,5 @@
 //! `stowage verify`.
 
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,6 +8,7 @@ use stowage_ingest::plan::{Document, Mismatch, Stale};
 use stowage_solver::model::Cluster;
 use stowage_solver::{Plan, Step};
 
+use crate::host::Bulky;
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, OutputFlags};
 use crate::text::csv_row;
@@ -45,7 +45,7 @@ pub(crate) struct PlanArgs {
 pub(crate) struct Checked {
     pub(crate) document: Document,
     /// With the plan's added nodes.
-    pub(crate) cluster: ManuallyDrop<Cluster>,
+    pub(crate) cluster: Bulky<Cluster>,
     /// The steps whose names were found.
     pub(crate) plan: Plan,
     pub(crate) findings: Vec<Finding>,
@@ -62,7 +62,7 @@ impl PlanArgs {
         let mut inputs = self.inputs.clone();
         inputs.gang |= document.settings.gang;
         inputs.namespace = inputs.namespace.or(document.settings.namespace.as_deref().map(String::from));
-        let mut cluster = ManuallyDrop::new(inputs.load()?);
+        let mut cluster = Bulky::new(inputs.load()?);
         console::warnings(&cluster.warnings);
         let known: rustc_hash::FxHashSet<_> = cluster.nodes.iter().map(|node| node.name.clone()).collect();
         for added in document.added_nodes.iter().filter(|added| !known.contains(&added.name)) {

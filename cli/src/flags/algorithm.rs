@@ -38,6 +38,15 @@ impl Algorithm {
         }
     }
 
+    pub(crate) fn is_solver(&self) -> bool {
+        !matches!(self, Self::Classic(_) | Self::External(_))
+    }
+
+    /// Whether it places each pod in turn, without choosing among those that come later.
+    pub(crate) fn is_online(&self) -> bool {
+        matches!(self, Self::Classic(classic) if classic.is_online())
+    }
+
     /// The options that it runs with.
     pub(crate) fn options(&self, given: &Options) -> Options {
         let mut options = given.clone();

@@ -21,8 +21,14 @@ pub(crate) enum Format {
     Csv,
     /// A v1 List of Binding (plan only)
     Bindings,
-    /// The report (plan, rebalance and bench only)
+    /// The report (plan, rebalance, bench and simulate only)
     Html,
+    /// The totals (bench and simulate only)
+    Markdown,
+    /// The same
+    Latex,
+    /// A chart (bench and simulate only)
+    Svg,
 }
 
 impl Format {
@@ -33,17 +39,28 @@ impl Format {
         format!("{self:?}").to_lowercase()
     }
 
-    fn of_file(path: &Path) -> Result<Self> {
+    fn extension(self) -> Option<String> {
+        match self {
+            Self::Table | Self::Bindings => None,
+            Self::Markdown => Some("md".into()),
+            Self::Latex => Some("tex".into()),
+            _ => Some(self.name()),
+        }
+    }
+
+    fn of_file(path: &Path, formats: &[Self]) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         Ok(match &*extension {
             "yaml" | "yml" => Self::Yaml,
             "csv" => Self::Csv,
             "txt" => Self::Table,
             "html" | "htm" => Self::Html,
-            "gz" | "zst" | "zip" | "xlsx" => {
-                return Err(usage(format!(
-                    "results cannot be written as .{extension}; use .json, .yaml or .csv"
-                )));
+            "md" | "markdown" => Self::Markdown,
+            "tex" => Self::Latex,
+            "svg" => Self::Svg,
+            "gz" | "zst" | "zip" | "xlsx" | "xls" | "ods" | "docx" | "parquet" | "pdf" | "png" | "jpg" | "jpeg" | "eps" => {
+                let offered = formats.iter().filter_map(|format| format.extension()).collect::<Vec<_>>().join(", .");
+                return Err(usage(format!("results cannot be written as .{extension}; use .{offered}")));
             }
             _ => Self::Json,
         })
@@ -79,7 +96,7 @@ impl OutputFlags {
         let path = self.output.as_deref().filter(|_| habit.is_none());
         let format = match self.format.or(habit) {
             Some(format) => format,
-            None => path.map_or(Ok(Format::Table), Format::of_file)?,
+            None => path.map_or(Ok(Format::Table), |path| Format::of_file(path, formats))?,
         };
         if !formats.contains(&format) {
             let offered: Vec<String> = formats.iter().map(|format| format.name()).collect();
@@ -152,7 +169,7 @@ impl Output {
 
     /// Prints a page on standard output, in colour if that is a terminal and `NO_COLOR` is not set.
     pub(crate) fn print(page: &Page) -> Result<()> {
-        let coloured = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        let coloured = AutoStream::choice(&io::stdout()) != ColorChoice::Never && crate::host::current().is_none();
         Destination::Stdout.write(|out| page.write(out, coloured))
     }
 }

@@ -1,47 +1,13 @@
-//! What the pods of a workload show of those that it has yet to place.
+//! The nodes whose kubelet has turned a workload's pods away.
 
 use rustc_hash::FxHashMap;
-use stowage_solver::model::{Amounts, Cluster, Pod, Rejection, Text, Workload};
+use stowage_solver::model::{Amounts, Cluster, Rejection};
 
 use super::Owners;
 use crate::kube::{PodEntry, Stage, model};
 
 /// A rejection counts until the input holds a pod that is this much newer.
 const REJECTION_SECONDS: u32 = 60 * 60;
-
-/// Namespace, workload, requests and images.
-type Likeness<'a> = (&'a Text, &'a Workload, &'a Amounts, &'a [Text]);
-
-fn likeness<'a>(cluster: &'a Cluster, pod: &Pod) -> Option<Likeness<'a>> {
-    let shape = &cluster[pod.shape];
-    let template = &cluster[shape.template];
-    let workload = template.workload.as_ref().filter(|_| !template.belongs_to_node())?;
-    Some((&template.namespace, workload, &shape.requests, &template.spec.images))
-}
-
-/// Expects a pending pod to use the median memory of its running twins. CPU is left out, since a pod that gets
-/// less of it only slows down.
-pub(super) fn expect_usage(cluster: &mut Cluster) {
-    let mut measured: FxHashMap<Likeness, Vec<u64>> = FxHashMap::default();
-    for pod in &cluster.pods {
-        let Some(usage) = pod.details.as_ref().and_then(|details| details.usage.as_ref()) else { continue };
-        likeness(cluster, pod)
-            .into_iter()
-            .for_each(|key| measured.entry(key).or_default().push(usage.get(Amounts::MEMORY)));
-    }
-    measured.values_mut().for_each(|bytes| bytes.sort_unstable());
-    let expected = |pod: &Pod| {
-        let key = likeness(cluster, pod).filter(|_| pod.node.is_none())?;
-        measured
-            .get(&key)
-            .map(|bytes| bytes[bytes.len() / 2])
-            .filter(|&bytes| bytes > key.2.get(Amounts::MEMORY))
-    };
-    let expected: Vec<_> = cluster.pods.iter().map(expected).collect();
-    for (pod, bytes) in cluster.pods.iter_mut().zip(expected).filter_map(|(pod, bytes)| Some((pod, bytes?))) {
-        pod.details.get_or_insert_default().usage = Some([(Amounts::MEMORY, bytes)].into_iter().collect());
-    }
-}
 
 /// Notes the nodes whose kubelet has lately rejected a workload's pods, and has started none of them since.
 pub(super) fn add_rejections(pods: &[&PodEntry], owners: &Owners, cluster: &mut Cluster) {
@@ -62,7 +28,7 @@ pub(super) fn add_rejections(pods: &[&PodEntry], owners: &Owners, cluster: &mut 
     rejected.retain(|_, pod| pod.started.is_none_or(|time| newest - time <= REJECTION_SECONDS));
     let mut waiting: FxHashMap<_, Vec<&Amounts>> = FxHashMap::default();
     for pod in &cluster.pods {
-        let Some((namespace, workload, requests, _)) = likeness(cluster, pod) else { continue };
+        let Some((namespace, workload, requests, _)) = cluster.likeness(pod) else { continue };
         let Some(node) = pod.node else {
             let sizes = waiting.entry((namespace, workload)).or_default();
             sizes.extend((sizes.last() != Some(&requests)).then_some(requests));

@@ -86,7 +86,7 @@ pub(super) fn add(
         warnings.about("partial-dump", "usage was measured for pods that are not in the input", name);
     }
     if !of_pods.is_empty() {
-        super::precedents::expect_usage(cluster);
+        cluster.expect_usage();
     }
     warn_if_stale(&measurements, objects, pods, warnings);
 }

@@ -71,8 +71,8 @@ pub(crate) enum Body {
 pub(super) const UNNAMED_POD: Kind = workload("", "Pod", workloads::UNNAMED_POD, native::unnamed_pod);
 /// Only that of YuniKorn is read.
 pub(super) const CONFIG_MAP: &str = "ConfigMap";
-pub(super) const KUBELET_CONFIG: &str = "KubeletConfiguration";
-pub(super) const KUBELET_SUMMARY: &str = "KubeletSummary";
+pub(crate) const KUBELET_CONFIG: &str = "KubeletConfiguration";
+pub(crate) const KUBELET_SUMMARY: &str = "KubeletSummary";
 /// For records that are not Kubernetes objects.
 pub(crate) const OURS: &str = "stowage";
 const STORAGE: &str = "storage.k8s.io";

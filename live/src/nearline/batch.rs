@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use stowage_solver::Binding;
 use stowage_solver::model::Text;
 
 use super::Service;
@@ -37,6 +38,9 @@ impl Batch {
         earliest: usize,
     ) -> Result<Self, Error> {
         let (mut batch, began) = (Self::default(), Instant::now());
+        if stages.last() == 0 && let Some(placements) = quickly(service, store, pods)? {
+            return Ok(Self { placements, solving: began.elapsed(), ..batch });
+        }
         let mut model = Model::new(store)?;
         let staged = stages_of(&model, pods, stages);
         let Some(stage) = staged.values().copied().filter(|&stage| stage >= earliest).min() else {
@@ -89,6 +93,19 @@ impl Batch {
             return Ok(batch);
         }
     }
+}
+
+/// The usual batch: no room is being kept, and the planner finds every pod a node that it can be sent to.
+fn quickly(service: &Service, store: &Store, pods: &[&LivePod]) -> Result<Option<Vec<Placement>>, Error> {
+    if store.waiting().any(|pod| pod.nominated.is_some()) {
+        return Ok(None);
+    }
+    let keys: Vec<Key> = pods.iter().map(|pod| pod.key.clone()).collect();
+    let Some((cluster, outcome)) = store.place(&keys, &service.options.solver)? else { return Ok(None) };
+    let model = Model { cluster, store };
+    let router = Router::new(&model.cluster, &[]);
+    let placement = |step: &Binding| router.placement(model.live(step.pod)?, step.pod, step.node).ok();
+    Ok(outcome.plan.bindings.iter().map(placement).collect())
 }
 
 /// Each pod's stage, by uid. A gang is solved whole, with its earliest member.

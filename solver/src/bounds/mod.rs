@@ -1,5 +1,6 @@
 //! Proven limits on what any valid plan achieves.
 
+mod clique;
 mod objective;
 mod placed;
 

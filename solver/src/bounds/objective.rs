@@ -28,6 +28,7 @@ pub(crate) fn least_price(
         let priced = nodes().map(|node| (node as u32, closed_price(node).map(|price| price as f64)));
         let mut demand = Demand::of(problem, &families, family, &lots);
         demand.spread_over(1, nodes_for_large_pods(start, family, &lots));
+        demand.spread_over(1, super::clique::nodes_for_rivals(start, family, &lots));
         nodes_apart(start, &lots, is_available, |lot, nodes| {
             demand.spread_over(families.within(lot.reach), nodes)
         });

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::fgd_baselines::{self, Policy};
 use super::{Heuristic, Packing, fgd};
 use crate::Error;
 use crate::model::{Amounts, NodeId, PodId};
@@ -33,9 +34,15 @@ pub enum Classic {
     MostAllocated,
     /// Fragmentation gradient descent (Weng et al., 2023), for shared GPUs.
     Fgd,
+    /// That paper's baselines, which see CPU and GPUs alone and score all nodes.
+    FgdRandom,
+    FgdDotProduct,
+    FgdGpuClustering,
+    FgdGpuPacking,
+    FgdBestFit,
 }
 
-const NAMES: [(Classic, &str, &str); 11] = [
+const NAMES: [(Classic, &str, &str); 16] = [
     (Classic::FirstFit, "first-fit", "ff"),
     (Classic::BestFit, "best-fit", "bf"),
     (Classic::WorstFit, "worst-fit", "wf"),
@@ -47,11 +54,22 @@ const NAMES: [(Classic, &str, &str); 11] = [
     (Classic::LeastAllocated, "least-allocated", "leastallocated"),
     (Classic::MostAllocated, "most-allocated", "mostallocated"),
     (Classic::Fgd, "fgd", "fgd"),
+    (Classic::FgdRandom, "fgd-random", "fgd-random"),
+    (Classic::FgdDotProduct, "fgd-dot-product", "fgd-dotprod"),
+    (Classic::FgdGpuClustering, "fgd-gpu-clustering", "fgd-gpuclustering"),
+    (Classic::FgdGpuPacking, "fgd-gpu-packing", "fgd-gpupacking"),
+    (Classic::FgdBestFit, "fgd-best-fit", "fgd-bestfit"),
 ];
 
 impl Classic {
     pub fn all() -> impl Iterator<Item = Self> {
         NAMES.into_iter().map(|(classic, ..)| classic)
+    }
+
+    /// Whether it places each pod in turn, without choosing among those that come later.
+    pub fn is_online(self) -> bool {
+        use Classic::*;
+        !matches!(self, FirstFitDecreasing | BestFitDecreasing | WorstFitDecreasing | DotProduct | L2Norm)
     }
 
     /// Such as `first-fit-decreasing`. Parsing also takes the usual short forms, such as `ffd`.
@@ -91,6 +109,11 @@ impl Heuristic for Classic {
                 by_allocation(&pods, packing, &[Amounts::CPU, Amounts::MEMORY, Amounts::GPU], 1.0)
             }
             Self::Fgd => fgd::pack(&pods, packing),
+            Self::FgdRandom => fgd_baselines::pack(Policy::Random, &pods, packing),
+            Self::FgdDotProduct => fgd_baselines::pack(Policy::DotProduct, &pods, packing),
+            Self::FgdGpuClustering => fgd_baselines::pack(Policy::GpuClustering, &pods, packing),
+            Self::FgdGpuPacking => fgd_baselines::pack(Policy::GpuPacking, &pods, packing),
+            Self::FgdBestFit => fgd_baselines::pack(Policy::BestFit, &pods, packing),
         }
     }
 }

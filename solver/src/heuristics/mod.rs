@@ -4,7 +4,9 @@
 //! rule. The example `heuristic` of `stowage-datasets` is a complete one.
 
 mod classic;
+mod curve;
 mod fgd;
+mod fgd_baselines;
 mod packing;
 #[cfg(test)]
 mod tests;
@@ -12,6 +14,7 @@ mod tests;
 use std::cmp::Reverse;
 
 pub use self::classic::Classic;
+pub use self::curve::{Curves, curves};
 pub use self::packing::Packing;
 use crate::bounds::Proof;
 use crate::budget::Stopwatch;

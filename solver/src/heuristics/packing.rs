@@ -187,7 +187,7 @@ impl<'a> Packing<'a> {
     }
 
     /// How many cards the pod asks for, and how many millionths of each.
-    pub(super) fn card_demand(&self, pod: PodId) -> (u64, u64) {
+    pub fn card_demand(&self, pod: PodId) -> (u64, u64) {
         let problem = self.state.problem;
         let requests = &problem.extras(problem.class_of(pod)).cards;
         let cards: u64 = requests.iter().map(|request| u64::from(request.count)).sum();

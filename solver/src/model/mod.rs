@@ -19,6 +19,7 @@ mod sequel;
 mod spec;
 mod storage;
 mod text;
+mod twins;
 
 pub use amounts::Amounts;
 pub use cards::{Card, CardRequest, CardShare, CardUse};
@@ -41,3 +42,4 @@ pub use storage::{
     StorageCapacity, StorageClass,
 };
 pub use text::Text;
+pub use twins::Likeness;

@@ -17,7 +17,7 @@ use fastrand::Rng;
 use crate::bounds::Proof;
 use crate::budget::Budget;
 use crate::goals::Incumbent;
-use crate::options::{Effort, Objective, Options};
+use crate::options::{Effort, Options};
 use crate::order;
 use crate::pack::Context;
 use crate::relax::Lot;
@@ -94,10 +94,12 @@ pub(crate) fn improve<'a>(
     };
     let (best, rng) = (Incumbent::new(context.goals, state), Rng::with_seed(options.seed));
     let mut search = Search { context, start, best, proof, is_timed, round: 0, rng };
-    if options.ilp && context.goals.objective != Objective::Spread {
-        search.run(stamina, &clock.with_time_share(0.1));
+    let refine = refine::Refine { is_asked_for: options.ilp };
+    if (options.ilp || stamina.rounds > 0) && refine.share(&search) > 0.0 {
+        let rounds = if options.ilp { stamina.rounds } else { 1 };
+        search.run(Stamina { rounds, ..stamina }, &clock.with_time_share(0.1));
         if !search.is_over(clock) {
-            search.step(&refine::Refine, stamina.scale, &clock.with_time_share(0.85));
+            search.step(&refine, stamina.scale, &clock.with_time_share(0.85));
         }
     }
     search.run(stamina, clock);

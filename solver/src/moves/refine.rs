@@ -7,11 +7,28 @@ use crate::options::Objective;
 
 const WORK: f64 = 1e9;
 
-pub(super) struct Refine;
+/// Unasked, it gets so much for each pod, where there are no more pods than this and few share a node.
+const WORK_FOR_A_POD: f64 = 2e6;
+const MOST_PODS: usize = 1000;
+const MOST_PODS_ON_A_NODE: usize = 5;
+
+pub(super) struct Refine {
+    pub(super) is_asked_for: bool,
+}
 
 impl Neighbourhood for Refine {
     fn share(&self, search: &Search) -> f64 {
-        if search.is_timed { f64::INFINITY } else { WORK }
+        let (problem, state) = (search.context.problem, &search.best.state);
+        let pays = state.placed() <= MOST_PODS.min(MOST_PODS_ON_A_NODE * state.counters.used.count())
+            && problem.tallies.is_empty()
+            && !problem.has_cards;
+        match self.is_asked_for {
+            _ if search.context.goals.objective == Objective::Spread => 0.0,
+            true if search.is_timed => f64::INFINITY,
+            true => WORK,
+            false if pays && search.gap() > 0 => WORK.min(WORK_FOR_A_POD * state.placed() as f64),
+            false => 0.0,
+        }
     }
 
     fn run(&self, search: &mut Search, budget: &mut Budget) {

@@ -12,7 +12,7 @@ use crate::tables::lists::Lists;
 use crate::tables::masks::{EVERYWHERE, MaskId};
 use crate::tables::topology::{EACH_NODE, KeyId};
 
-const ZONES: [&str; 2] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
+pub(crate) const ZONES: [&str; 2] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
 
 /// The label by which the cluster's nodes name their zone.
 pub(crate) fn zone_label(cluster: &Cluster) -> Option<&'static str> {

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// `STOWAGE_TEST_SEEDS` makes a longer run.
-pub(super) fn seeds(usual: u64) -> std::ops::Range<u64> {
+pub(crate) fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("STOWAGE_TEST_SEEDS").ok().and_then(|count| count.parse().ok()).unwrap_or(usual)
 }
 

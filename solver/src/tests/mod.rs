@@ -6,7 +6,7 @@ mod devices;
 mod explain;
 mod guards;
 mod harm;
-mod laws;
+pub(crate) mod laws;
 mod layers;
 mod moves;
 mod optimality;

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-const SIZE: (f64, f64) = (560.0, 340.0);
+pub(super) const SIZE: (f64, f64) = (560.0, 340.0);
 /// The plot's edges.
 const LEFT: f64 = 56.0;
 const RIGHT: f64 = 530.0;
@@ -12,7 +12,7 @@ const COLOURS: usize = 7;
 const DASHES: [&str; 5] = ["", "7 3", "2 3", "10 3 2 3", "4 5"];
 const BADGE: f64 = 9.0;
 
-pub(super) struct Axis {
+pub(crate) struct Axis {
     title: &'static str,
     /// The first and the last are the ends.
     ticks: Vec<f64>,
@@ -22,7 +22,7 @@ pub(super) struct Axis {
 
 impl Axis {
     /// From zero to at least `highest`, in round steps.
-    pub(super) fn linear(title: &'static str, highest: f64) -> Self {
+    pub(crate) fn linear(title: &'static str, highest: f64) -> Self {
         let rough = if highest > 0.0 { highest / 5.0 } else { 0.2 };
         let power = 10f64.powf(rough.log10().floor());
         let step = [1.0, 2.0, 5.0]
@@ -35,7 +35,7 @@ impl Axis {
     }
 
     /// From zero, with ever larger steps, so that one far-off value does not flatten the others.
-    pub(super) fn widening(title: &'static str, highest: f64) -> Self {
+    pub(crate) fn widening(title: &'static str, highest: f64) -> Self {
         if highest <= 10.0 {
             return Self::linear(title, highest);
         }
@@ -44,14 +44,14 @@ impl Axis {
         Self { title, ticks: [0.0].into_iter().chain(steps.take(below + 1)).collect(), scale: f64::ln_1p }
     }
 
-    pub(super) fn logarithmic(title: &'static str, values: impl Iterator<Item = f64> + Clone) -> Self {
+    pub(crate) fn logarithmic(title: &'static str, values: impl Iterator<Item = f64> + Clone) -> Self {
         let powers = values.filter(|value| value.is_finite() && *value > 0.0).map(f64::log10);
         let low = powers.clone().reduce(f64::min).unwrap_or(0.0).floor() as i32;
         let high = (powers.reduce(f64::max).unwrap_or(0.0).ceil() as i32).max(low + 1);
         Self { title, ticks: (low..=high).map(|power| 10f64.powi(power)).collect(), scale: f64::ln }
     }
 
-    pub(super) fn end(&self) -> f64 {
+    pub(crate) fn end(&self) -> f64 {
         self.ticks[self.ticks.len() - 1]
     }
 
@@ -63,9 +63,9 @@ impl Axis {
     }
 }
 
-pub(super) struct Chart {
-    pub(super) x: Axis,
-    pub(super) y: Axis,
+pub(crate) struct Chart {
+    pub(crate) x: Axis,
+    pub(crate) y: Axis,
 }
 
 impl Chart {
@@ -78,7 +78,7 @@ impl Chart {
     }
 
     /// A numbered point for each series that has one. Numbers that would overlap step aside.
-    pub(super) fn points(&self, points: &[Option<(f64, f64)>], labels: &[&str]) -> Markup {
+    pub(crate) fn points(&self, points: &[Option<(f64, f64)>], labels: &[&str]) -> Markup {
         let mut taken: Vec<(f64, f64)> = Vec::new();
         let mut free_spot = |(x, y): (f64, f64)| {
             let spots = (0..)
@@ -104,7 +104,7 @@ impl Chart {
     }
 
     /// For each series, the percentage of its values that are at most x.
-    pub(super) fn profiles(&self, series: &[Vec<f64>], labels: &[&str]) -> Markup {
+    pub(crate) fn profiles(&self, series: &[Vec<f64>], labels: &[&str]) -> Markup {
         let curves: Vec<_> = series.iter().map(|values| self.steps(values)).collect();
         self.frame(html! {
             @for (at, steps) in curves.iter().enumerate() {
@@ -116,6 +116,25 @@ impl Chart {
                 @let x = (LEFT + (RIGHT - LEFT) * (at + 1) as f64 / (curves.len() + 1) as f64).round();
                 @let y = steps.iter().rfind(|step| step.0 <= x).map_or(BOTTOM, |step| step.1);
                 (badge(at, (x, y), labels[at]))
+            }
+        })
+    }
+
+    /// A line through the points of each series, on axes from zero that hold them all.
+    pub(crate) fn of_lines((x, y): (&'static str, &'static str), lines: &[Vec<(f64, f64)>], labels: &[&str]) -> Markup {
+        let highest = |of: fn(&(f64, f64)) -> f64| lines.iter().flatten().map(of).fold(0.0, f64::max);
+        let chart = Self { x: Axis::linear(x, highest(|it| it.0)), y: Axis::linear(y, highest(|it| it.1)) };
+        let spot = |&(x, y): &(f64, f64)| (chart.x(x), chart.y(y));
+        let drawn = || lines.iter().enumerate().filter(|(_, line)| !line.is_empty());
+        chart.frame(html! {
+            @for (at, line) in drawn() {
+                @let path: Vec<String> = line.iter().map(spot).map(|(x, y)| format!("{x} {y}")).collect();
+                path class=(class(at)) stroke-dasharray=(DASHES[at % DASHES.len()]) d=(format!("M{}", path.join("L"))) {}
+            }
+            @for (at, line) in drawn() {
+                // Lines part late, so the numbers share the last third.
+                @let place = line.len() - 1 - line.len() * at / (3 * lines.len());
+                (badge(at, spot(&line[place]), labels[at]))
             }
         })
     }
@@ -136,7 +155,7 @@ impl Chart {
     fn frame(&self, marks: Markup) -> Markup {
         let label = |tick: f64| format!("{tick:.6}").trim_end_matches('0').trim_end_matches('.').to_owned();
         html! {
-            svg.chart viewBox=(format!("0 0 {} {}", SIZE.0, SIZE.1)) role="img" aria-label=(format!("{} against {}", self.y.title, self.x.title)) {
+            g {
                 @for &tick in &self.x.ticks {
                     path.grid d=(format!("M{} {TOP}V{BOTTOM}", self.x(tick))) {}
                     text x=(self.x(tick)) y=(BOTTOM + 22.0) { (label(tick)) }
@@ -170,7 +189,7 @@ fn badge(series: usize, (x, y): (f64, f64), label: &str) -> Markup {
 /// A series' line and number, for a legend.
 pub(super) fn key(series: usize, label: &str) -> Markup {
     html! {
-        svg width="64" height="20" aria-hidden="true" {
+        g {
             path class=(class(series)) stroke-dasharray=(DASHES[series % DASHES.len()]) d="M20 10H64" {}
             (badge(series, (10.0, 10.0), label))
         }
