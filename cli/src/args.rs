@@ -50,11 +50,18 @@ impl Cli {
 
     /// The same for a host, which gets the first paragraph of what is wrong.
     pub(crate) fn from_words(words: Vec<OsString>) -> anyhow::Result<Self> {
-        let arguments = config::expand(&Self::command(), ["stowage".into()].into_iter().chain(words).collect())?;
+        let arguments =
+            config::expand(&Self::command(), ["stowage".into()].into_iter().chain(words).collect())?;
         Self::try_parse_from(arguments).map_err(|error| {
             let text = error.to_string();
-            let said = text.split("\n\nUsage").next().and_then(|said| said.split("\n\nFor more").next()).unwrap_or_default();
-            crate::exit::usage(said.trim_start_matches("error: ").split_whitespace().collect::<Vec<_>>().join(" "))
+            let said = text
+                .split("\n\nUsage")
+                .next()
+                .and_then(|said| said.split("\n\nFor more").next())
+                .unwrap_or_default();
+            crate::exit::usage(
+                said.trim_start_matches("error: ").split_whitespace().collect::<Vec<_>>().join(" "),
+            )
         })
     }
 }

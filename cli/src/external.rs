@@ -21,7 +21,9 @@ const GRACE: Duration = Duration::from_millis(500);
 const MOST_CARDS: u64 = 257;
 
 pub(crate) fn solve(command: &str, cluster: &Cluster, options: &Options) -> Result<Outcome> {
-    let deadline = options.time_limit.and_then(|limit| Instant::now().checked_add(limit.checked_add(GRACE.max(limit / 10))?));
+    let deadline = options
+        .time_limit
+        .and_then(|limit| Instant::now().checked_add(limit.checked_add(GRACE.max(limit / 10))?));
     let mut external = External { command, options, deadline, verdict: Ok(()) };
     let outcome = heuristics::plan(cluster, options, &mut external);
     external.verdict.with_context(|| format!("`{command}`"))?;
@@ -98,7 +100,12 @@ impl External<'_> {
                 })
             });
             let (cards, each) = if has_cards { packing.card_demand(pod) } else { (0, 0) };
-            Item { name: &cluster[pod].name, size, bin_set, cards: vec![each; cards.min(MOST_CARDS) as usize] }
+            Item {
+                name: &cluster[pod].name,
+                size,
+                bin_set,
+                cards: vec![each; cards.min(MOST_CARDS) as usize],
+            }
         };
         let bin = |node: NodeId| Bin {
             name: &cluster[node].name,
@@ -120,7 +127,9 @@ impl External<'_> {
         let json = serde_json::to_string(request)?;
         match host::current().as_ref().and_then(|host| host.heuristic.as_ref()) {
             Some(function) => function(&json).map_err(|cause| anyhow!(cause)),
-            None => shell::ask(self.command, json, BYTES_FOR_AN_ITEM * (request.items.len() + 64), self.deadline),
+            None => {
+                shell::ask(self.command, json, BYTES_FOR_AN_ITEM * (request.items.len() + 64), self.deadline)
+            }
         }
     }
 }
@@ -130,11 +139,15 @@ fn obey(reply: &str, pods: &[PodId], packing: &mut Packing) -> Result<()> {
     let cluster = packing.cluster();
     let is_gap = |letter: char| letter.is_whitespace() || ",[]\"\u{feff}".contains(letter);
     let bin = |word: &str| {
-        let (bin, card) = word.split_once(':').map_or((word, None), |(bin, card)| (bin, Some(card.parse::<usize>())));
+        let (bin, card) =
+            word.split_once(':').map_or((word, None), |(bin, card)| (bin, Some(card.parse::<usize>())));
         match (bin.parse::<usize>(), card.transpose()) {
             (Ok(bin), Ok(card)) if bin < cluster.nodes.len() => Ok(Some((NodeId::new(bin), card))),
             _ if word == "-1" || word == "null" => Ok(None),
-            _ => Err(anyhow!("it printed \"{word:.40}\", which is not -1 or a bin below {}", cluster.nodes.len())),
+            _ => Err(anyhow!(
+                "it printed \"{word:.40}\", which is not -1 or a bin below {}",
+                cluster.nodes.len()
+            )),
         }
     };
     let bins = reply.split(is_gap).filter(|word| !word.is_empty()).map(bin).collect::<Result<Vec<_>>>()?;
@@ -150,15 +163,20 @@ fn obey(reply: &str, pods: &[PodId], packing: &mut Packing) -> Result<()> {
             None => packing.place(pod, node),
         };
         if !is_placed {
-            let ((cards, each), free) = (packing.card_demand(pod), packing.card_room(node).collect::<Vec<_>>());
+            let ((cards, each), free) =
+                (packing.card_demand(pod), packing.card_room(node).collect::<Vec<_>>());
             let chosen = free.iter().enumerate().filter(|&(at, _)| card.is_none_or(|card| card == at));
-            let lacks_cards = !free.is_empty() && (chosen.filter(|(_, room)| **room >= each).count() as u64) < cards;
+            let lacks_cards =
+                !free.is_empty() && (chosen.filter(|(_, room)| **room >= each).count() as u64) < cards;
             let mut amounts = packing.resources().zip(packing.size(pod).iter().zip(packing.room(node)));
             let cause = match amounts.find(|(_, (size, room))| size > room) {
                 Some((resource, (size, room))) => {
                     format!("it needs {size} of {resource}, and {room} is left")
                 }
-                None if lacks_cards => format!("it needs {each} on each of {}, and they have {free:?} left", count(cards, "card")),
+                None if lacks_cards => format!(
+                    "it needs {each} on each of {}, and they have {free:?} left",
+                    count(cards, "card")
+                ),
                 None => "a rule other than its size forbids that".into(),
             };
             bail!(

@@ -48,7 +48,9 @@ impl Destination {
 
     pub(crate) fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let (written, name) = match self {
-            Self::Stdout if let Some(host) = crate::host::current() => return Ok(host.hear(|heard| content(&mut heard.output))?),
+            Self::Stdout if let Some(host) = crate::host::current() => {
+                return Ok(host.hear(|heard| content(&mut heard.output))?);
+            }
             Self::Stdout => (buffered(io::stdout().lock(), content), Path::new("standard output")),
             Self::Stream(path) => {
                 (File::options().append(true).open(path).and_then(|file| buffered(file, content)), &**path)

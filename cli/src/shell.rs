@@ -47,7 +47,10 @@ pub(crate) fn ask(command: &str, question: String, most: usize, deadline: Option
 fn stop(child: &mut Child, #[cfg_attr(not(unix), expect(unused_variables))] has_group: bool) {
     #[cfg(unix)]
     if has_group {
-        let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL);
+        let _ = rustix::process::kill_process_group(
+            rustix::process::Pid::from_child(child),
+            rustix::process::Signal::KILL,
+        );
     }
     let _ = child.kill();
     let _ = child.wait();

@@ -9,7 +9,8 @@ use stowage_solver::simulation::{Job, JobKind, Trace};
 
 use crate::error::{Error, Limit};
 
-const SUBMITTED: &[&str] = &["submit", "submitted", "submit_time", "submission_time", "arrival", "arrival_time", "creation_time"];
+const SUBMITTED: &[&str] =
+    &["submit", "submitted", "submit_time", "submission_time", "arrival", "arrival_time", "creation_time"];
 const DURATION: &[&str] = &["duration", "runtime", "run_time"];
 const END: &[&str] = &["end", "end_time", "deletion_time"];
 const PODS: &[&str] = &["pods", "replicas"];
@@ -45,14 +46,21 @@ pub fn read_trace(text: &str, cluster: &Cluster) -> Result<Trace, Error> {
         return Err(Error::at(sheet.header_line(), "a trace needs a column cpu, memory or gpu"));
     }
     let pending: HashMap<&str, _> = cluster.pending().map(|pod| (&*cluster[pod].name, pod)).collect();
-    let largest = AMOUNTS.map(|it| cluster.nodes.iter().map(|node| node.allocatable.get(it.0)).max().unwrap_or(0));
+    let largest =
+        AMOUNTS.map(|it| cluster.nodes.iter().map(|node| node.allocatable.get(it.0)).max().unwrap_or(0));
     let (mut trace, mut known) = (Trace::default(), HashMap::new());
     for record in sheet.rows() {
         let row = Row { sheet: &sheet, record: record? };
         Limit::PODS.check_at(row.record.line, trace.jobs.len() as u64 + 1)?;
         let mut kind = if is_openb {
-            let pod = *pending.get(row.cell(&["name"])).ok_or_else(|| row.error("the pod has no name of its own"))?;
-            JobKind { template: cluster.template_of(pod).clone(), requests: cluster.shape_of(pod).requests.clone(), pods: 1 }
+            let pod = *pending
+                .get(row.cell(&["name"]))
+                .ok_or_else(|| row.error("the pod has no name of its own"))?;
+            JobKind {
+                template: cluster.template_of(pod).clone(),
+                requests: cluster.shape_of(pod).requests.clone(),
+                pods: 1,
+            }
         } else {
             row.kind(largest)?
         };
@@ -87,7 +95,8 @@ impl Row<'_> {
     /// `None` if the cell is empty.
     fn number(&self, titles: &[&str]) -> Result<Option<u64>, Error> {
         let parse = |cell: &str| {
-            let number = self.decimal(cell).parse::<f64>().ok().filter(|number| (0.0..=MOST_SECONDS).contains(number));
+            let number =
+                self.decimal(cell).parse::<f64>().ok().filter(|number| (0.0..=MOST_SECONDS).contains(number));
             let cause = || format!("{} must be a number from 0 to 10^12, not \"{cell:.40}\"", titles[0]);
             number.map(|number| number.round() as u64).ok_or_else(|| self.error(cause()))
         };
@@ -109,7 +118,8 @@ impl Row<'_> {
         }
         let submitted = self.number(SUBMITTED)?.unwrap_or(0);
         let began = self.number(&["scheduled_time", "start", "start_time"])?.unwrap_or(submitted);
-        let span = |end: u64| end.checked_sub(began).ok_or_else(|| self.error("the job ends before it starts"));
+        let span =
+            |end: u64| end.checked_sub(began).ok_or_else(|| self.error("the job ends before it starts"));
         let duration = self.number(DURATION)?.map(Ok).or(self.number(END)?.map(span)).transpose()?;
         Ok(Job { kind, submitted, duration })
     }
@@ -126,8 +136,14 @@ impl Row<'_> {
             if resource == Amounts::GPU && bare.is_some_and(|gpus| gpus.fract() != 0.0) {
                 return Err(self.error("gpu must be a whole number; an openb list can ask for shares"));
             }
-            let amount = parse_quantity(&format!("{cell}{}", if bare.is_some() { unit } else { "" }), resource);
-            requests.set(resource, amount.map_err(|_| self.error(format!("{} must be an amount, not \"{cell:.40}\"", titles[0])))?);
+            let amount =
+                parse_quantity(resource, &format!("{cell}{}", if bare.is_some() { unit } else { "" }));
+            requests.set(
+                resource,
+                amount.map_err(|_| {
+                    self.error(format!("{} must be an amount, not \"{cell:.40}\"", titles[0]))
+                })?,
+            );
         }
         let pods = match self.number(PODS)? {
             Some(0) => return Err(self.error("pods must be at least 1")),

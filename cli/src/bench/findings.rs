@@ -16,14 +16,24 @@ pub(super) fn findings(rows: &[Row]) -> Findings {
     let labels: Vec<&str> = standings.iter().map(|standing| &*standing.label).collect();
     let figure = |name, title, hint, chart: Option<Markup>| Some(Figure { name, title, hint, chart: chart? });
     let figures = [
-        figure("allocation", "Allocation as pods arrive", "Higher is better.", curve(&standings, &labels, "GPUs allocated, %", |row| &row.gpu_curve)),
+        figure(
+            "allocation",
+            "Allocation as pods arrive",
+            "Higher is better.",
+            curve(&standings, &labels, "GPUs allocated, %", |row| &row.gpu_curve),
+        ),
         figure(
             "fragmentation",
             "Fragmentation as pods arrive",
             "The free share that a typical pod could not use. Lower is better.",
             curve(&standings, &labels, "GPUs fragmented, %", |row| &row.fragmentation_curve),
         ),
-        figure("trade-off", "Quality against time", "Lower is tighter, and left is quicker.", Some(trade_off(&standings, &labels))),
+        figure(
+            "trade-off",
+            "Quality against time",
+            "Lower is tighter, and left is quicker.",
+            Some(trade_off(&standings, &labels)),
+        ),
         figure(
             "quality",
             "Performance profile: quality",
@@ -51,13 +61,21 @@ pub(super) fn findings(rows: &[Row]) -> Findings {
 }
 
 /// The mean of each algorithm's runs. `None` if none has a curve.
-fn curve(standings: &[Standing], labels: &[&str], title: &'static str, of: fn(&Row) -> &Series) -> Option<Markup> {
+fn curve(
+    standings: &[Standing],
+    labels: &[&str],
+    title: &'static str,
+    of: fn(&Row) -> &Series,
+) -> Option<Markup> {
     let line = |standing: &Standing| {
         let means = Series::mean(standing.rows.iter().map(|row| of(row)).filter(|series| !series.is_empty()));
         (0..).map(f64::from).zip(means).collect::<Vec<_>>()
     };
     let lines: Vec<_> = standings.iter().map(line).collect();
-    lines.iter().any(|line| !line.is_empty()).then(|| Chart::of_lines(("Arrived demand, % of all GPUs", title), &lines, labels))
+    lines
+        .iter()
+        .any(|line| !line.is_empty())
+        .then(|| Chart::of_lines(("Arrived demand, % of all GPUs", title), &lines, labels))
 }
 
 fn trade_off(standings: &[Standing], labels: &[&str]) -> Markup {

@@ -11,9 +11,9 @@ use stowage_ingest::OpenbList;
 use stowage_solver::model::Cluster;
 
 use super::row::Row;
+use crate::benchmark_files::{self, name_of, uncompressed};
 use crate::exit::usage;
 use crate::flags::read_text;
-use crate::benchmark_files::{self, name_of, uncompressed};
 use crate::{console, study, text};
 
 /// In a folder, files with these endings are instances even if they do not look like one.

@@ -28,7 +28,8 @@ fn cost(row: &Row, most_placed: u64) -> f64 {
 
 /// A record below a proven bound is for other data, as where negative sizes were read as zero.
 fn known_cost(row: &Row, rivals: &[&Row]) -> Option<f64> {
-    let proven = rivals.iter().filter(|rival| rival.placed == rival.items).filter_map(|rival| rival.lower_bound).max();
+    let proven =
+        rivals.iter().filter(|rival| rival.placed == rival.items).filter_map(|rival| rival.lower_bound).max();
     let bins = row.best_known.map(|bins| bins.max(proven.unwrap_or(0)) as f64);
     row.gpu_best_known_percent.map(|percent| 1.0 / percent).or(bins)
 }
@@ -95,67 +96,69 @@ impl Standing<'_> {
 }
 
 pub(super) fn totals(standings: &[Standing]) -> Grid {
-        let total = |standing: &Standing, of: fn(&Row) -> Option<u64>| {
-            standing.rows.iter().map(|row| of(row)).sum::<Option<u64>>()
-        };
-        let average = |standing: &Standing, of: fn(&Row) -> Option<f64>| {
-            mean(standing.rows.iter().filter_map(|row| of(row))).map(percent)
-        };
-        let unless_zero = |how_many: u64| (how_many > 0).then(|| number(how_many));
-        let left_out =
-            |row: &Row| Some(if row.error.is_none() { row.items.saturating_sub(row.placed) } else { 0 });
-        Grid::new(
-            standings,
-            &[
-                ("Algorithm", &|standing| Some(standing.label.clone())),
-                ("Mode", &|standing| Some(standing.rows[0].mode.clone()).filter(|mode| !mode.is_empty())),
-                (">Runs", &|standing| Some(number(standing.rows.len()))),
-                (">Failed", &|standing| {
-                    unless_zero(standing.rows.iter().filter(|row| row.error.is_some()).count() as u64)
-                }),
-                (">Bins", &|standing| total(standing, |row| row.bins).map(number)),
-                (">SD", &|standing| {
-                    let bins = standing.rows.iter().filter(|row| row.gpu_percent.is_none());
-                    spread(bins.filter_map(|row| Some((row.seed, row.bins? as f64)))).map(|sd| format!("{sd:.1}"))
-                }),
-                (">Bound", &|standing| total(standing, |row| row.lower_bound).map(number)),
-                (">Best known", &|standing| total(standing, |row| row.best_known).map(number)),
-                (">Left out", &|standing| total(standing, left_out).and_then(unless_zero)),
-                (">GPUs", &|standing| average(standing, |row| row.gpu_percent)),
-                (">GPUs SD", &|standing| {
-                    let lists = standing.rows.iter().filter(|row| row.seed == standing.rows[0].seed).count() as f64;
-                    spread(standing.rows.iter().filter_map(|row| Some((row.seed, row.gpu_percent? / lists)))).map(percent)
-                }),
-                (">GPU bound", &|standing| average(standing, |row| row.gpu_bound_percent)),
-                (">Best known GPUs", &|standing| average(standing, |row| row.gpu_best_known_percent)),
-                (">At best", &|standing| {
-                    Some(number(standing.ratios.iter().filter(|&&ratio| ratio <= 1.0).count()))
-                }),
-                (">Mean gap", &|standing| standing.mean_gap().map(percent)),
-                (">Seconds", &|standing| Some(format!("{:.3}", standing.seconds()))),
-            ],
-        )
-    }
+    let total = |standing: &Standing, of: fn(&Row) -> Option<u64>| {
+        standing.rows.iter().map(|row| of(row)).sum::<Option<u64>>()
+    };
+    let average = |standing: &Standing, of: fn(&Row) -> Option<f64>| {
+        mean(standing.rows.iter().filter_map(|row| of(row))).map(percent)
+    };
+    let unless_zero = |how_many: u64| (how_many > 0).then(|| number(how_many));
+    let left_out =
+        |row: &Row| Some(if row.error.is_none() { row.items.saturating_sub(row.placed) } else { 0 });
+    Grid::new(
+        standings,
+        &[
+            ("Algorithm", &|standing| Some(standing.label.clone())),
+            ("Mode", &|standing| Some(standing.rows[0].mode.clone()).filter(|mode| !mode.is_empty())),
+            (">Runs", &|standing| Some(number(standing.rows.len()))),
+            (">Failed", &|standing| {
+                unless_zero(standing.rows.iter().filter(|row| row.error.is_some()).count() as u64)
+            }),
+            (">Bins", &|standing| total(standing, |row| row.bins).map(number)),
+            (">SD", &|standing| {
+                let bins = standing.rows.iter().filter(|row| row.gpu_percent.is_none());
+                spread(bins.filter_map(|row| Some((row.seed, row.bins? as f64)))).map(|sd| format!("{sd:.1}"))
+            }),
+            (">Bound", &|standing| total(standing, |row| row.lower_bound).map(number)),
+            (">Best known", &|standing| total(standing, |row| row.best_known).map(number)),
+            (">Left out", &|standing| total(standing, left_out).and_then(unless_zero)),
+            (">GPUs", &|standing| average(standing, |row| row.gpu_percent)),
+            (">GPUs SD", &|standing| {
+                let lists =
+                    standing.rows.iter().filter(|row| row.seed == standing.rows[0].seed).count() as f64;
+                spread(standing.rows.iter().filter_map(|row| Some((row.seed, row.gpu_percent? / lists))))
+                    .map(percent)
+            }),
+            (">GPU bound", &|standing| average(standing, |row| row.gpu_bound_percent)),
+            (">Best known GPUs", &|standing| average(standing, |row| row.gpu_best_known_percent)),
+            (">At best", &|standing| {
+                Some(number(standing.ratios.iter().filter(|&&ratio| ratio <= 1.0).count()))
+            }),
+            (">Mean gap", &|standing| standing.mean_gap().map(percent)),
+            (">Seconds", &|standing| Some(format!("{:.3}", standing.seconds()))),
+        ],
+    )
+}
 
 pub(super) fn runs(rows: &[Row]) -> Grid {
-        Grid::new(
-            rows,
-            &[
-                ("Instance", &|row| Some(row.instance.clone())),
-                ("Algorithm", &|row| Some(row.label())),
-                (">Seed", &|row| Some(row.seed.to_string())),
-                (">Bins", &|row| row.bins.map(number)),
-                (">Bound", &|row| row.lower_bound.map(number)),
-                (">Best known", &|row| row.best_known.map(number)),
-                (">Left out", &|row| {
-                    (row.error.is_none() && row.placed < row.items).then(|| number(row.items - row.placed))
-                }),
-                (">GPUs", &|row| row.gpu_percent.map(percent)),
-                (">Seconds", &|row| Some(format!("{:.3}", row.seconds))),
-                ("Error", &|row| row.error.clone()),
-            ],
-        )
-    }
+    Grid::new(
+        rows,
+        &[
+            ("Instance", &|row| Some(row.instance.clone())),
+            ("Algorithm", &|row| Some(row.label())),
+            (">Seed", &|row| Some(row.seed.to_string())),
+            (">Bins", &|row| row.bins.map(number)),
+            (">Bound", &|row| row.lower_bound.map(number)),
+            (">Best known", &|row| row.best_known.map(number)),
+            (">Left out", &|row| {
+                (row.error.is_none() && row.placed < row.items).then(|| number(row.items - row.placed))
+            }),
+            (">GPUs", &|row| row.gpu_percent.map(percent)),
+            (">Seconds", &|row| Some(format!("{:.3}", row.seconds))),
+            ("Error", &|row| row.error.clone()),
+        ],
+    )
+}
 
 fn percent(value: f64) -> String {
     format!("{value:.2}%")
@@ -218,6 +221,9 @@ mod tests {
         };
         let rows = [row("loose", 22), row("tight", 21)];
         let ranked = ranked(&rows);
-        assert_eq!((&ranked[0].ratios[..], &remarks(&ranked)[..]), (&[1.0][..], &["Tightest: tight.".to_owned()][..]));
+        assert_eq!(
+            (&ranked[0].ratios[..], &remarks(&ranked)[..]),
+            (&[1.0][..], &["Tightest: tight.".to_owned()][..])
+        );
     }
 }

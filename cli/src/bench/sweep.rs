@@ -132,7 +132,8 @@ fn fill_in(row: &mut Row, run: &Run, cluster: &Cluster, outcome: &Outcome) -> Re
         row.gpu_bound_percent = bound.map(|thousandths| percent(thousandths.saturating_mul(1000)));
         if run.algorithm.is_online() {
             let curves = stowage_solver::heuristics::curves(cluster, &outcome.plan, &run.options)?;
-            [row.gpu_curve, row.fragmentation_curve] = [curves.allocated, curves.fragmented].map(Series::rounded);
+            [row.gpu_curve, row.fragmentation_curve] =
+                [curves.allocated, curves.fragmented].map(Series::rounded);
         }
     }
     Ok(())

@@ -6,9 +6,9 @@ use anyhow::bail;
 use serde::Serialize;
 use stowage_solver::{Capacity, Rule};
 
-use crate::host::Bulky;
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, OutputFlags, SearchFlags, require_nodes};
+use crate::host::Bulky;
 use crate::progress::Progress;
 use crate::text::{self, csv_row, some_of};
 use crate::{console, summary, wording};

@@ -9,9 +9,9 @@ use serde::{Serialize, Serializer};
 use stowage_solver::model::{Amounts, Cluster, Pod, PodId, Template, Text, Toleration};
 use stowage_solver::{Explained, Explanation, Refusal};
 
-use crate::host::Bulky;
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, OutputFlags, PodChoice, require_nodes, values};
+use crate::host::Bulky;
 use crate::progress::Progress;
 use crate::text::csv_row;
 use crate::{console, summary, wording};

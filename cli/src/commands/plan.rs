@@ -7,14 +7,13 @@ use stowage_ingest::plan::AddedNode;
 use stowage_solver::model::Cluster;
 use stowage_solver::{Catalogue, Objective, Options, Outcome};
 
-use crate::host::Bulky;
 use crate::exit::{Answer, Verdict, usage};
 use crate::flags::{
-    AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PodChoice, PriceFlags, SearchFlags,
-    StatsFlag,
+    AlgorithmFlags, Format, GuardFlags, Inputs, OutputFlags, PodChoice, PriceFlags, SearchFlags, StatsFlag,
 };
 use crate::flags::{CatalogueFlags, added_nodes};
 use crate::forecast::Forecast;
+use crate::host::Bulky;
 use crate::solved::{self, Solved};
 use crate::summary;
 

@@ -1,16 +1,15 @@
 //! `stowage rebalance`.
 
-
 use std::time::Instant;
 
 use stowage_solver::Objective;
 
-use crate::host::Bulky;
 use crate::exit::{Answer, Verdict};
 use crate::flags::{
     CatalogueFlags, Format, GuardFlags, Inputs, MoveFlags, OutputFlags, PriceFlags, SearchFlags, StatsFlag,
     added_nodes,
 };
+use crate::host::Bulky;
 use crate::live::apply::ApplyFlags;
 use crate::solved::{self, Solved, solver_error};
 use crate::summary;

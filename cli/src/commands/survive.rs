@@ -1,15 +1,14 @@
 //! `stowage survive`.
 
-
 use anyhow::{Result, bail};
 use stowage_solver::Loss;
 use stowage_solver::model::Cluster;
 
-use crate::host::Bulky;
 use crate::exit::{Answer, Verdict, usage};
 use crate::flags::{
     self, CatalogueFlags, Format, GuardFlags, Inputs, OutputFlags, PriceFlags, SearchFlags, values,
 };
+use crate::host::Bulky;
 use crate::survival::{Scenario, Survival};
 use crate::text::{count, csv_row, suggestion};
 use crate::{console, solved, summary};

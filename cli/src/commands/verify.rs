@@ -8,9 +8,9 @@ use stowage_ingest::plan::{Document, Mismatch, Stale};
 use stowage_solver::model::Cluster;
 use stowage_solver::{Plan, Step};
 
-use crate::host::Bulky;
 use crate::exit::{Answer, Verdict};
 use crate::flags::{Format, GuardFlags, Inputs, OutputFlags};
+use crate::host::Bulky;
 use crate::text::csv_row;
 use crate::wording::{self, Finding};
 use crate::{console, formats, summary};

@@ -58,8 +58,10 @@ impl Format {
             "md" | "markdown" => Self::Markdown,
             "tex" => Self::Latex,
             "svg" => Self::Svg,
-            "gz" | "zst" | "zip" | "xlsx" | "xls" | "ods" | "docx" | "parquet" | "pdf" | "png" | "jpg" | "jpeg" | "eps" => {
-                let offered = formats.iter().filter_map(|format| format.extension()).collect::<Vec<_>>().join(", .");
+            "gz" | "zst" | "zip" | "xlsx" | "xls" | "ods" | "docx" | "parquet" | "pdf" | "png" | "jpg"
+            | "jpeg" | "eps" => {
+                let offered =
+                    formats.iter().filter_map(|format| format.extension()).collect::<Vec<_>>().join(", .");
                 return Err(usage(format!("results cannot be written as .{extension}; use .{offered}")));
             }
             _ => Self::Json,
@@ -169,7 +171,8 @@ impl Output {
 
     /// Prints a page on standard output, in colour if that is a terminal and `NO_COLOR` is not set.
     pub(crate) fn print(page: &Page) -> Result<()> {
-        let coloured = AutoStream::choice(&io::stdout()) != ColorChoice::Never && crate::host::current().is_none();
+        let coloured =
+            AutoStream::choice(&io::stdout()) != ColorChoice::Never && crate::host::current().is_none();
         Destination::Stdout.write(|out| page.write(out, coloured))
     }
 }

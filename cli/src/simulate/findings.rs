@@ -28,9 +28,14 @@ fn variants(rows: &[Row]) -> Vec<Variant<'_>> {
     let has_traces = rows.iter().any(|row| row.trace != rows[0].trace);
     let mut variants: Vec<Variant> = Vec::new();
     for row in rows {
-        let time = |name: &str, seconds| (seconds > 0).then(|| format!("{name} {}", humantime::format_duration(Duration::from_secs(seconds))));
-        let parts = [has_traces.then(|| row.trace.clone()), Some(row.algorithm.clone()), Some(row.order.clone())];
-        let parts = parts.into_iter().chain([time("window", row.window), time("rebalance", row.rebalance_every)]);
+        let time = |name: &str, seconds| {
+            (seconds > 0)
+                .then(|| format!("{name} {}", humantime::format_duration(Duration::from_secs(seconds))))
+        };
+        let parts =
+            [has_traces.then(|| row.trace.clone()), Some(row.algorithm.clone()), Some(row.order.clone())];
+        let parts =
+            parts.into_iter().chain([time("window", row.window), time("rebalance", row.rebalance_every)]);
         let label = parts.flatten().collect::<Vec<_>>().join(", ");
         match variants.iter_mut().find(|variant| variant.label == label) {
             Some(variant) => variant.rows.push(row),
@@ -44,7 +49,9 @@ fn grid(variants: &[Variant], shows_seeds: bool) -> Grid {
     let whole = |value: f64| number(value.round() as u64);
     let any = |value: Option<f64>| value.filter(|&value| value > 0.0).map(whole);
     let percent = |share: f64| format!("{:.2}%", 100.0 * share);
-    let waits = |it: &Variant| spread(it.rows.iter().filter(|row| row.error.is_none()).map(|row| (row.seed, row.wait_mean)));
+    let waits = |it: &Variant| {
+        spread(it.rows.iter().filter(|row| row.error.is_none()).map(|row| (row.seed, row.wait_mean)))
+    };
     Grid::new(
         variants,
         &[
@@ -59,7 +66,9 @@ fn grid(variants: &[Variant], shows_seeds: bool) -> Grid {
             (">Longest", &|it| it.mean(|row| row.wait_max as f64).map(whole)),
             (">Utilisation", &|it| it.mean(|row| row.utilisation).map(percent)),
             (">Fragmentation", &|it| it.mean(|row| row.fragmentation).map(percent)),
-            (">Moves", &|it| it.mean(|row| row.moves as f64).filter(|_| it.rows[0].rebalance_every > 0).map(whole)),
+            (">Moves", &|it| {
+                it.mean(|row| row.moves as f64).filter(|_| it.rows[0].rebalance_every > 0).map(whole)
+            }),
             ("Error", &|it| it.rows.iter().find_map(|row| row.error.clone())),
         ],
     )
@@ -72,23 +81,37 @@ pub(super) fn findings(rows: &[Row]) -> Findings {
     let (axis, unit) = if longest > 3 * 86_400 { ("Days", 86_400.0) } else { ("Hours", 3600.0) };
     let figure = |name, (title, hint, y), scale: f64, of: fn(&Row) -> &Series| {
         let line = |variant: &Variant| {
-            let means = Series::mean(variant.rows.iter().map(|row| of(row)).filter(|series| !series.is_empty()));
-            let step = variant.mean(|row| row.end.saturating_sub(row.start) as f64).unwrap_or(0.0) / unit / means.len() as f64;
+            let means =
+                Series::mean(variant.rows.iter().map(|row| of(row)).filter(|series| !series.is_empty()));
+            let step = variant.mean(|row| row.end.saturating_sub(row.start) as f64).unwrap_or(0.0)
+                / unit
+                / means.len() as f64;
             means.iter().enumerate().map(|(at, value)| ((at as f64 + 0.5) * step, value * scale)).collect()
         };
-        Figure { name, title, hint, chart: Chart::of_lines((axis, y), &variants.iter().map(line).collect::<Vec<_>>(), &labels) }
+        Figure {
+            name,
+            title,
+            hint,
+            chart: Chart::of_lines((axis, y), &variants.iter().map(line).collect::<Vec<_>>(), &labels),
+        }
     };
     let traces = rows.iter().map(|row| &row.trace).collect::<BTreeSet<_>>().len();
     let mut remarks = Vec::new();
     if let Some(row) = rows.iter().find(|row| row.error.is_none()) {
         let resource = if row.resource == "gpu" { "GPUs" } else { "CPU" };
         let are_alike = rows.iter().all(|other| other.error.is_some() || other.resource == row.resource);
-        remarks.push(format!("Waits are in seconds{}.", if are_alike { format!(", and shares are of the {resource}") } else { String::new() }));
+        remarks.push(format!(
+            "Waits are in seconds{}.",
+            if are_alike { format!(", and shares are of the {resource}") } else { String::new() }
+        ));
     }
     if rows.iter().any(|row| row.too_large > 0) {
         remarks.push("A job that is too large would not fit even alone, and never joins the queue.".into());
     }
-    let singles: Vec<_> = variants.iter().flat_map(|it| it.rows.iter().map(|&row| Variant { label: it.label.clone(), rows: vec![row] })).collect();
+    let singles: Vec<_> = variants
+        .iter()
+        .flat_map(|it| it.rows.iter().map(|&row| Variant { label: it.label.clone(), rows: vec![row] }))
+        .collect();
     Findings {
         title: "Simulation results",
         headline: format!("{} of {}", count(rows.len(), "run"), count(traces, "trace")),
@@ -99,8 +122,18 @@ pub(super) fn findings(rows: &[Row]) -> Findings {
         runs: grid(&singles, true),
         figures: vec![
             figure("queue", ("The queue", "Lower is better.", "Jobs waiting"), 1.0, |row| &row.queue_series),
-            figure("utilisation", ("Utilisation", "Higher is better while jobs wait.", "Held by jobs, %"), 100.0, |row| &row.utilisation_series),
-            figure("fragmentation", ("Fragmentation", "Lower is better.", "Free on nodes in use, %"), 100.0, |row| &row.fragmentation_series),
+            figure(
+                "utilisation",
+                ("Utilisation", "Higher is better while jobs wait.", "Held by jobs, %"),
+                100.0,
+                |row| &row.utilisation_series,
+            ),
+            figure(
+                "fragmentation",
+                ("Fragmentation", "Lower is better.", "Free on nodes in use, %"),
+                100.0,
+                |row| &row.fragmentation_series,
+            ),
         ],
         labels: labels.iter().map(|&label| label.to_owned()).collect(),
     }

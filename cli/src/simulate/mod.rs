@@ -67,7 +67,11 @@ pub(crate) struct Args {
 
 fn seconds(text: &str) -> Result<u64, String> {
     let duration = if matches!(text, "0" | "0s") { Duration::ZERO } else { values::duration(text)? };
-    if duration.subsec_nanos() > 0 { Err("a trace's times are whole seconds".into()) } else { Ok(duration.as_secs()) }
+    if duration.subsec_nanos() > 0 {
+        Err("a trace's times are whole seconds".into())
+    } else {
+        Ok(duration.as_secs())
+    }
 }
 
 struct Run<'a> {
@@ -93,7 +97,9 @@ pub(crate) fn run(args: Args) -> Answer {
 impl Args {
     fn policies(&self, algorithm: &Algorithm) -> Vec<Policy> {
         let mut policies = Vec::new();
-        for (order, &window) in self.order.iter().flat_map(|order| self.window.iter().map(move |it| (order, it))) {
+        for (order, &window) in
+            self.order.iter().flat_map(|order| self.window.iter().map(move |it| (order, it)))
+        {
             policies.extend(self.rebalance_every.iter().map(|&rebalance_every| Policy {
                 order: match order {
                     OrderFlag::Strict => Order::Strict,
@@ -112,12 +118,19 @@ impl Args {
 
     fn runs<'a>(&self, scenes: &'a [Scene], algorithms: &'a [Algorithm]) -> Vec<Run<'a>> {
         let (options, mut runs) = (self.search.options(self.guards.guards()), Vec::new());
-        for (scene, algorithm) in scenes.iter().flat_map(|scene| algorithms.iter().map(move |it| (scene, it))) {
+        for (scene, algorithm) in scenes.iter().flat_map(|scene| algorithms.iter().map(move |it| (scene, it)))
+        {
             for policy in self.policies(algorithm) {
                 for seed in self.sweep.seeds(options.seed) {
                     let (mut options, mut hasher) = (algorithm.options(&options), DefaultHasher::new());
                     options.seed = seed;
-                    (env!("CARGO_PKG_VERSION"), scene.digest, algorithm.name(), format!("{policy:?}{options:?}")).hash(&mut hasher);
+                    (
+                        env!("CARGO_PKG_VERSION"),
+                        scene.digest,
+                        algorithm.name(),
+                        format!("{policy:?}{options:?}"),
+                    )
+                        .hash(&mut hasher);
                     options.interrupt = crate::host::current().map(|host| host.interrupt.clone());
                     let fingerprint = format!("r{:016x}", hasher.finish());
                     runs.push(Run { scene, algorithm, policy: policy.clone(), options, fingerprint });
@@ -146,7 +159,9 @@ impl Run<'_> {
         // A search could only swap a lone pod's node for one as good.
         (lone.effort, lone.time_limit, lone.ilp) = (Effort::Fast, None, false);
         let mut solve = |cluster: &stowage_solver::model::Cluster| match algorithm {
-            _ if algorithm.is_solver() && cluster.pending().nth(1).is_none() => Algorithm::SolverFast.solve(cluster, &lone),
+            _ if algorithm.is_solver() && cluster.pending().nth(1).is_none() => {
+                Algorithm::SolverFast.solve(cluster, &lone)
+            }
             _ => algorithm.solve(cluster, options),
         };
         match simulate(&scene.cluster, &scene.trace, (policy, options), &mut solve) {

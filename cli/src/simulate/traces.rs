@@ -31,7 +31,10 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<(Vec<Scene>, Vec<Row>)> {
             rows.extend(study::read_csv(&name, &text)?);
         } else if stowage_datasets::is_trace(&start) {
             traces.push((path, read_text(path)?));
-        } else if path.extension().is_some_and(|it| it == "csv") && path.is_file() && !is_cluster_table(&start) {
+        } else if path.extension().is_some_and(|it| it == "csv")
+            && path.is_file()
+            && !is_cluster_table(&start)
+        {
             bail!("{}: a trace needs a column submit, and one of duration and end", path.display());
         } else {
             others.push(path.clone());
@@ -53,16 +56,21 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<(Vec<Scene>, Vec<Row>)> {
         }
         let cluster = reader.finish()?;
         if cluster.nodes.is_empty() {
-            bail!("the input has no nodes; give a dump, Node manifests or an openb node list beside the trace");
+            bail!(
+                "the input has no nodes; give a dump, Node manifests or an openb node list beside the trace"
+            );
         }
         let trace = stowage_datasets::read_trace(&text, &cluster).context(name)?;
         let idle = cluster.pending().count().saturating_sub(if is_openb { trace.jobs.len() } else { 0 });
         if scenes.is_empty() {
             console::warnings(&cluster.warnings);
-            (idle > 0).then(|| console::note(&format!("the cluster's {} play no part", count(idle, "pending pod"))));
+            (idle > 0).then(|| {
+                console::note(&format!("the cluster's {} play no part", count(idle, "pending pod")))
+            });
         }
         let mut hasher = DefaultHasher::new();
-        (&text, &cluster.shapes, &cluster.templates, format!("{:?}{:?}", cluster.nodes, cluster.pods)).hash(&mut hasher);
+        (&text, &cluster.shapes, &cluster.templates, format!("{:?}{:?}", cluster.nodes, cluster.pods))
+            .hash(&mut hasher);
         let name = benchmark_files::name_of(path);
         scenes.push(Scene { name, cluster, trace, digest: hasher.finish() });
     }

@@ -121,7 +121,11 @@ impl Chart {
     }
 
     /// A line through the points of each series, on axes from zero that hold them all.
-    pub(crate) fn of_lines((x, y): (&'static str, &'static str), lines: &[Vec<(f64, f64)>], labels: &[&str]) -> Markup {
+    pub(crate) fn of_lines(
+        (x, y): (&'static str, &'static str),
+        lines: &[Vec<(f64, f64)>],
+        labels: &[&str],
+    ) -> Markup {
         let highest = |of: fn(&(f64, f64)) -> f64| lines.iter().flatten().map(of).fold(0.0, f64::max);
         let chart = Self { x: Axis::linear(x, highest(|it| it.0)), y: Axis::linear(y, highest(|it| it.1)) };
         let spot = |&(x, y): &(f64, f64)| (chart.x(x), chart.y(y));

@@ -10,8 +10,16 @@ use crate::exit::{Answer, Verdict, usage};
 use crate::flags::{Algorithm, AlgorithmParser, Format, Output, OutputFlags};
 use crate::text::count;
 
-const FORMATS: &[Format] =
-    &[Format::Table, Format::Csv, Format::Json, Format::Yaml, Format::Html, Format::Markdown, Format::Latex, Format::Svg];
+const FORMATS: &[Format] = &[
+    Format::Table,
+    Format::Csv,
+    Format::Json,
+    Format::Yaml,
+    Format::Html,
+    Format::Markdown,
+    Format::Latex,
+    Format::Svg,
+];
 const MOST_SEEDS: i64 = 10_000;
 
 #[derive(Debug, clap::Args)]
@@ -84,9 +92,13 @@ impl SweepFlags {
         match output.format {
             Format::Csv => {}
             _ if self.resume => {
-                return Err(usage("--resume reads the output, which must then be CSV; an interrupted sweep resumes without it"));
+                return Err(usage(
+                    "--resume reads the output, which must then be CSV; an interrupted sweep resumes without it",
+                ));
             }
-            _ if self.totals => return Err(usage("--totals goes with CSV; Markdown and LaTeX always hold the totals")),
+            _ if self.totals => {
+                return Err(usage("--totals goes with CSV; Markdown and LaTeX always hold the totals"));
+            }
             _ => {}
         }
         if self.chart.is_some() && output.format != Format::Svg {
@@ -111,14 +123,21 @@ impl SweepFlags {
             Format::Markdown => output.result(|out| findings.totals.write_markdown(out))?,
             Format::Latex => output.result(|out| findings.totals.write_latex(out))?,
             Format::Svg => {
-                let svg = findings.svg(self.chart.as_deref()).map_err(|names| anyhow!("--chart: these results have {names}"))?;
+                let svg = findings
+                    .svg(self.chart.as_deref())
+                    .map_err(|names| anyhow!("--chart: these results have {names}"))?;
                 output.result(|out| out.write_all(svg.0.as_bytes()))?
             }
-            _ => output.data(data, |out| if self.totals { findings.totals.write_csv(out) } else { write_csv(out, rows) })?,
+            _ => output.data(data, |out| {
+                if self.totals { findings.totals.write_csv(out) } else { write_csv(out, rows) }
+            })?,
         }
         let failed: Vec<_> = rows.iter().filter_map(|row| Some((row.subject(), row.error()?))).collect();
         if let Some((subject, cause)) = failed.first() {
-            console::warning(&format!("{} failed, the first on {subject}: {cause}", count(failed.len(), "run")));
+            console::warning(&format!(
+                "{} failed, the first on {subject}: {cause}",
+                count(failed.len(), "run")
+            ));
         }
         journal.close();
         output.summary(|| findings.summary())?;

@@ -22,9 +22,14 @@ fn is_number(title: &str) -> bool {
 
 impl Grid {
     pub(crate) fn new<T>(entries: &[T], columns: &[Column<T>]) -> Self {
-        let filled: Vec<_> = columns.iter().filter(|(_, cell)| entries.iter().any(|entry| cell(entry).is_some())).collect();
-        let line = |entry| filled.iter().map(|(_, cell)| cell(entry).unwrap_or_else(|| NOTHING.into())).collect();
-        Self { titles: filled.iter().map(|(title, _)| *title).collect(), lines: entries.iter().map(line).collect() }
+        let filled: Vec<_> =
+            columns.iter().filter(|(_, cell)| entries.iter().any(|entry| cell(entry).is_some())).collect();
+        let line =
+            |entry| filled.iter().map(|(_, cell)| cell(entry).unwrap_or_else(|| NOTHING.into())).collect();
+        Self {
+            titles: filled.iter().map(|(title, _)| *title).collect(),
+            lines: entries.iter().map(line).collect(),
+        }
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
@@ -78,7 +83,8 @@ impl Grid {
 
     pub(super) fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
         let escape = |it: char| if "\\|*_`<>[]&~$".contains(it) { format!("\\{it}") } else { it.into() };
-        let rule: String = self.titles.iter().map(|title| if is_number(title) { "---:|" } else { "---|" }).collect();
+        let rule: String =
+            self.titles.iter().map(|title| if is_number(title) { "---:|" } else { "---|" }).collect();
         for (at, line) in self.escaped(escape).enumerate() {
             writeln!(out, "| {} |", line.join(" | "))?;
             if at == 0 {
@@ -98,7 +104,8 @@ impl Grid {
             '[' | '*' => format!("{{{letter}}}"),
             _ => letter.into(),
         };
-        let alignment: String = self.titles.iter().map(|title| if is_number(title) { 'r' } else { 'l' }).collect();
+        let alignment: String =
+            self.titles.iter().map(|title| if is_number(title) { 'r' } else { 'l' }).collect();
         writeln!(out, "\\begin{{tabular}}{{{alignment}}}\n\\hline")?;
         for (at, line) in self.escaped(escape).enumerate() {
             writeln!(out, "{} \\\\{}", line.join(" & "), if at == 0 { "\n\\hline" } else { "" })?;

@@ -23,7 +23,9 @@ pub(crate) struct Journal<R> {
 impl<R: Record> Journal<R> {
     /// Without an output file nothing is kept.
     pub(super) fn open(output: Option<&Path>, reuse_output: bool) -> Result<Self> {
-        let Some(output) = output else { return Ok(Self { finished: FxHashMap::default(), earlier: Vec::new(), file: None }) };
+        let Some(output) = output else {
+            return Ok(Self { finished: FxHashMap::default(), earlier: Vec::new(), file: None });
+        };
         let path = output.with_added_extension("partial");
         let mut rows = Vec::<R>::new();
         if reuse_output && output.exists() {

@@ -25,5 +25,8 @@ pub(crate) fn spread(by_seed: impl Iterator<Item = (u64, f64)>) -> Option<f64> {
     let mut totals = std::collections::BTreeMap::<u64, f64>::new();
     by_seed.for_each(|(seed, value)| *totals.entry(seed).or_default() += value);
     let centre = mean(totals.values().copied()).filter(|_| totals.len() > 1)?;
-    Some((totals.values().map(|total| (total - centre).powi(2)).sum::<f64>() / (totals.len() - 1) as f64).sqrt())
+    Some(
+        (totals.values().map(|total| (total - centre).powi(2)).sum::<f64>() / (totals.len() - 1) as f64)
+            .sqrt(),
+    )
 }

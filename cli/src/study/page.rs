@@ -85,7 +85,8 @@ impl Findings {
     /// One figure with its legend, in colours that any program can show. The error lists the names there are.
     pub(super) fn svg(&self, name: Option<&str>) -> Result<Markup, String> {
         let figure = self.figures.iter().find(|figure| name.is_none_or(|name| name == figure.name));
-        let figure = figure.ok_or_else(|| self.figures.iter().map(|it| it.name).collect::<Vec<_>>().join(", "))?;
+        let figure =
+            figure.ok_or_else(|| self.figures.iter().map(|it| it.name).collect::<Vec<_>>().join(", "))?;
         let (width, top) = (chart::SIZE.0, chart::SIZE.1 as usize);
         let height = top + LEGEND_LINE * self.labels.len() + 8;
         Ok(html! {

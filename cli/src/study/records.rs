@@ -58,7 +58,8 @@ impl<'de> Deserialize<'de> for Series {
 pub(crate) fn distinct<R: Record>(rows: impl Iterator<Item = R>) -> Vec<R> {
     let (mut places, mut kept) = (FxHashMap::default(), Vec::<R>::new());
     for row in rows {
-        let at = *places.entry((row.fingerprint().to_owned(), row.subject().to_owned())).or_insert(kept.len());
+        let at =
+            *places.entry((row.fingerprint().to_owned(), row.subject().to_owned())).or_insert(kept.len());
         match kept.get_mut(at).filter(|_| !row.fingerprint().is_empty()) {
             Some(earlier) if row.error().is_some() && earlier.error().is_none() => {}
             Some(earlier) => *earlier = row,

@@ -20,12 +20,18 @@ pub(crate) fn run_all<R: Record>(
     let mut rows: Vec<Option<R>> = fingerprints.iter().map(|run| journal.get(run).cloned()).collect();
     let to_do: Vec<usize> = (0..rows.len()).filter(|&at| rows[at].is_none()).collect();
     if to_do.len() < rows.len() {
-        console::note(&format!("resuming: {} of {} done", number(rows.len() - to_do.len()), count(rows.len(), "run")));
+        console::note(&format!(
+            "resuming: {} of {} done",
+            number(rows.len() - to_do.len()),
+            count(rows.len(), "run")
+        ));
     }
-    let (next, threads, host) = (Arc::new(AtomicUsize::new(0)), rayon::current_num_threads(), host::current());
+    let (next, threads, host) =
+        (Arc::new(AtomicUsize::new(0)), rayon::current_num_threads(), host::current());
     let jobs = jobs.map_or(threads, usize::from).min(to_do.len());
     let (started, total) = (next.clone(), to_do.len());
-    let _progress = Progress::show(move || format!("run {} of {total}", started.load(Ordering::Relaxed).min(total)));
+    let _progress =
+        Progress::show(move || format!("run {} of {total}", started.load(Ordering::Relaxed).min(total)));
     // A pool of its own keeps a run from taking on another's work while its clock runs.
     let work = || {
         let pool = host::pool(host.clone(), (threads / jobs).max(1))?;
@@ -38,7 +44,10 @@ pub(crate) fn run_all<R: Record>(
     };
     let finished: Vec<_> = std::thread::scope(|scope| {
         let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        workers
+            .into_iter()
+            .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
     });
     for finished in finished {
         finished?.into_iter().for_each(|(at, row)| rows[at] = Some(row));

@@ -103,7 +103,8 @@ impl<'a> Owners<'a> {
         let alike = |a: &&PodEntry, b: &&PodEntry| std::sync::Arc::ptr_eq(&a.parts.meta, &b.parts.meta);
         for run in pods.chunk_by(alike) {
             // A ReplicaSet replaces a pod as soon as that is told to go.
-            let is_replaced = run[0].parts.meta.owner.as_ref().is_some_and(|owner| *owner.kind == *"ReplicaSet");
+            let is_replaced =
+                run[0].parts.meta.owner.as_ref().is_some_and(|owner| *owner.kind == *"ReplicaSet");
             let counted = run.iter().filter(|pod| !(pod.new || (is_replaced && pod.terminating)));
             let at = |finished| counted.clone().filter(move |pod| (pod.stage == Stage::Finished) == finished);
             for owner in owners.ancestors(&run[0].parts.meta) {

@@ -30,7 +30,9 @@ pub(crate) use batch::{Batch, Note, Object, Part, PodEntry, PodParts, Stage};
 pub(crate) use context::{Context, PodPart};
 pub(crate) use dispatch::ListType;
 pub(crate) use kind::Kind;
-pub(crate) use kinds::{KUBELET_CONFIG, KUBELET_SUMMARY, Body, OURS, coded as coded_kinds, kind, kinds, kinds_called};
+pub(crate) use kinds::{
+    Body, KUBELET_CONFIG, KUBELET_SUMMARY, OURS, coded as coded_kinds, kind, kinds, kinds_called,
+};
 pub use rows::{Kinds, WorkloadKind};
 
 /// Builds a value of a model type, which cannot be written as a literal outside the solver.

@@ -11,10 +11,25 @@ use crate::kube::{KUBELET_CONFIG, KUBELET_SUMMARY, Object, PodEntry, model};
 use crate::{Error, build};
 
 /// Kinds that are many, and have no bearing on how a node or a pod that the planner accepts is read.
-const BULKY: [&str; 7] =
-    ["CSINode", "PersistentVolume", "PersistentVolumeClaim", "VolumeAttachment", "ResourceClaim", "PodGroup", "Workload"];
+const BULKY: [&str; 7] = [
+    "CSINode",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "VolumeAttachment",
+    "ResourceClaim",
+    "PodGroup",
+    "Workload",
+];
 /// Kinds that bear on all nodes or pods, so that after a change the planner starts anew.
-const SWEEPING: [&str; 7] = ["Namespace", "DeviceClass", "ResourceSlice", "NodeMetrics", "PodMetrics", KUBELET_SUMMARY, KUBELET_CONFIG];
+const SWEEPING: [&str; 7] = [
+    "Namespace",
+    "DeviceClass",
+    "ResourceSlice",
+    "NodeMetrics",
+    "PodMetrics",
+    KUBELET_SUMMARY,
+    KUBELET_CONFIG,
+];
 const NODE: &str = "Node";
 
 pub(super) struct Follower {
@@ -42,7 +57,12 @@ impl Follower {
         cluster.pods.retain(|pod| pod.node.is_some());
         Ok(Self {
             has_cards: cluster.nodes.iter().any(|node| !node.cards.is_empty()),
-            nodes: cluster.nodes.iter().enumerate().map(|(at, node)| (node.name.clone(), NodeId::new(at))).collect(),
+            nodes: cluster
+                .nodes
+                .iter()
+                .enumerate()
+                .map(|(at, node)| (node.name.clone(), NodeId::new(at)))
+                .collect(),
             pods: (0..cluster.pods.len()).map(PodId::new).map(|pod| (key_of(&cluster, pod), pod)).collect(),
             planner: Planner::new(cluster).map_err(|error| Error::invalid("", error.to_string()))?,
             changed_nodes: BTreeSet::new(),
@@ -64,7 +84,8 @@ impl Follower {
 
     /// Takes in the changes, and returns the waiting pods as a cluster. `None` if it must start anew.
     fn catch_up(&mut self, mirror: &Mirror, waiting: &[PodKey]) -> Result<Option<Cluster>, Error> {
-        let (mut keys, changed) = (std::mem::take(&mut self.changed_pods), std::mem::take(&mut self.changed_nodes));
+        let (mut keys, changed) =
+            (std::mem::take(&mut self.changed_pods), std::mem::take(&mut self.changed_nodes));
         if changed.iter().any(|name| !self.nodes.contains_key(name)) {
             // Pods may have been bound to a node before it was heard of.
             let is_there = |pod: &PodEntry| pod.node.as_ref().is_some_and(|node| changed.contains(node));
@@ -76,10 +97,14 @@ impl Follower {
             self.planner.remove_pod(pod);
         }
         keys.retain(|key| mirror.pods.get(key).is_some_and(|pod| pod.node.is_some()));
-        keys.extend(waiting.iter().filter(|&key| mirror.pods.get(key).is_some_and(|pod| pod.node.is_none())).cloned());
+        keys.extend(
+            waiting.iter().filter(|&key| mirror.pods.get(key).is_some_and(|pod| pod.node.is_none())).cloned(),
+        );
         let entries: Vec<&PodEntry> = keys.iter().filter_map(|key| mirror.pods.get(key)).collect();
-        let names: BTreeSet<&Text> = entries.iter().filter_map(|pod| pod.node.as_ref()).chain(&changed).collect();
-        let nodes = names.into_iter().filter_map(|name| mirror.objects.get(&(NODE, "".into(), name.clone(), "")));
+        let names: BTreeSet<&Text> =
+            entries.iter().filter_map(|pod| pod.node.as_ref()).chain(&changed).collect();
+        let nodes =
+            names.into_iter().filter_map(|name| mirror.objects.get(&(NODE, "".into(), name.clone(), "")));
         let (part, _) = build::cluster(entries, true, nodes.chain(mirror.settings()), &[], &mirror.options)?;
 
         for name in changed.iter().filter(|&name| part.nodes.iter().all(|node| node.name != *name)) {
@@ -142,12 +167,15 @@ impl Mirror {
         if !part.pending().all(|pod| Planner::accepts(&part, pod) && part.template_of(pod).gang.is_none()) {
             return Ok(None);
         }
-        let pods: Vec<PodId> = part.pending().map(|pod| follower.add(&part, pod, part[pod].clone())).collect();
+        let pods: Vec<PodId> =
+            part.pending().map(|pod| follower.add(&part, pod, part[pod].clone())).collect();
         let breadth = (Breadth::Likely(options.objective), &[][..]);
         let planned = follower.planner.plan(&pods, breadth, |cluster| stowage_solver::plan(cluster, options));
         pods.into_iter().for_each(|pod| follower.planner.remove_pod(pod));
         let planned = planned.map_err(|error| Error::invalid("", error.to_string()))?;
-        Ok(planned.filter(|(_, outcome)| outcome.unplaced.is_empty()).map(|(excerpt, outcome)| (excerpt.cluster, outcome)))
+        Ok(planned
+            .filter(|(_, outcome)| outcome.unplaced.is_empty())
+            .map(|(excerpt, outcome)| (excerpt.cluster, outcome)))
     }
 
     fn objects_of(&self, kind: &'static str) -> impl Iterator<Item = &Object> {
@@ -158,7 +186,8 @@ impl Mirror {
     /// The objects that may bear on how any pod is read.
     fn settings(&self) -> impl Iterator<Item = &Object> {
         let is_wanted = |kind: &&&str| {
-            ["Namespace", "DeviceClass"].contains(kind) || !(**kind == NODE || BULKY.contains(kind) || SWEEPING.contains(kind))
+            ["Namespace", "DeviceClass"].contains(kind)
+                || !(**kind == NODE || BULKY.contains(kind) || SWEEPING.contains(kind))
         };
         self.kinds.iter().filter(is_wanted).flat_map(|kind| self.objects_of(kind))
     }

@@ -38,7 +38,9 @@ impl Batch {
         earliest: usize,
     ) -> Result<Self, Error> {
         let (mut batch, began) = (Self::default(), Instant::now());
-        if stages.last() == 0 && let Some(placements) = quickly(service, store, pods)? {
+        if stages.last() == 0
+            && let Some(placements) = quickly(service, store, pods)?
+        {
             return Ok(Self { placements, solving: began.elapsed(), ..batch });
         }
         let mut model = Model::new(store)?;

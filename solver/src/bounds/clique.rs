@@ -31,7 +31,8 @@ pub(super) fn nodes_for_rivals(start: &Counters, family: &Family, lots: &[Lot]) 
     let (mut lots, scale) = (lots.to_vec(), room.iter().map(|&room| room as f64).collect::<Vec<_>>());
     lots.sort_by_cached_key(|lot| Reverse((clash(lot, lot), problem.bulk(lot.class, &scale).to_bits())));
     lots.truncate(MOST_LOTS);
-    let weights: Vec<u64> = lots.iter().map(|lot| if clash(lot, lot) { lot.count.into() } else { 1 }).collect();
+    let weights: Vec<u64> =
+        lots.iter().map(|lot| if clash(lot, lot) { lot.count.into() } else { 1 }).collect();
     let partners_of =
         |at: usize| (0..lots.len()).filter(|&other| other != at && !clash(&lots[at], &lots[other])).collect();
     let partners: Vec<Vec<usize>> = (0..lots.len()).map(partners_of).collect();

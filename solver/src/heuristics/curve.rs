@@ -46,7 +46,8 @@ impl Heuristic for Replay<'_> {
         let (cluster, scorer) = (packing.cluster(), Scorer::new(pods, packing));
         let gpus = Gpus::of(cluster);
         let percent = 100.0 / gpus.total().max(1) as f64;
-        let mut fragmented: f64 = (0..cluster.nodes.len()).map(|at| scorer.lost_on(NodeId::new(at), packing)).sum();
+        let mut fragmented: f64 =
+            (0..cluster.nodes.len()).map(|at| scorer.lost_on(NodeId::new(at), packing)).sum();
         for &pod in pods {
             let asked = gpus.asked(cluster[pod].shape) as f64 * percent;
             self.arrived += asked;

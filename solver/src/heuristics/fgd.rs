@@ -64,7 +64,9 @@ impl Gauge {
     /// The most CPU and the most millionths of cards that any node has.
     pub(super) fn largest(packing: &Packing) -> [u64; 2] {
         let nodes = packing.cluster().nodes.iter();
-        nodes.fold([0; 2], |[cpu, gpus], node| [cpu.max(node.allocatable.get(Amounts::CPU)), gpus.max(Gpus::offered(node))])
+        nodes.fold([0; 2], |[cpu, gpus], node| {
+            [cpu.max(node.allocatable.get(Amounts::CPU)), gpus.max(Gpus::offered(node))]
+        })
     }
 }
 
@@ -113,14 +115,16 @@ pub(super) fn pack(pods: &[PodId], packing: &mut Packing) {
 impl<'a> Scorer<'a> {
     /// The workload is these pods and those that run.
     pub(super) fn new(pods: &[PodId], packing: &Packing<'a>) -> Self {
-        let (cluster, mut scorer) = (packing.cluster(), Self { gauge: Gauge::new(packing), common: Vec::new() });
+        let (cluster, mut scorer) =
+            (packing.cluster(), Self { gauge: Gauge::new(packing), common: Vec::new() });
         let gpus = Gpus::of(cluster);
         let of_running = |pod: &Pod| {
             let (asked, cpu) = (gpus.asked(pod.shape), cluster[pod.shape].requests.get(Amounts::CPU));
             let cards = asked.div_ceil(CARD);
             (Demand { cpu, cards, of_each: asked.checked_div(cards).unwrap_or(CARD) }, None)
         };
-        let is_work = |pod: &&Pod| pod.node.is_some() && !cluster[cluster[pod.shape].template].belongs_to_node();
+        let is_work =
+            |pod: &&Pod| pod.node.is_some() && !cluster[cluster[pod.shape].template].belongs_to_node();
         let waiting = pods.iter().map(|&pod| (scorer.gauge.demand(pod, packing), Some(packing.reach(pod))));
         let (mut kinds, mut all) = (IndexMap::<_, _, FxBuildHasher>::default(), 0.0);
         for (demand, reach) in waiting.chain(cluster.pods.iter().filter(is_work).map(of_running)) {
@@ -165,8 +169,9 @@ impl<'a> Scorer<'a> {
     fn fragmentation(&self, free: &Free, node: NodeId) -> f64 {
         let lost_to = |&(demand, reach, frequency): &(Demand, Option<&NodeSet>, f64)| {
             let roomy = free.cards.iter().filter(|&&room| room >= demand.of_each).count() as u64;
-            let runs =
-                (1..=roomy).contains(&demand.cards) && demand.cpu <= free.cpu && reach.is_none_or(|reach| reach.contains(node.index()));
+            let runs = (1..=roomy).contains(&demand.cards)
+                && demand.cpu <= free.cpu
+                && reach.is_none_or(|reach| reach.contains(node.index()));
             frequency * free.cards.iter().filter(|&&room| !runs || room < demand.of_each).sum::<u64>() as f64
         };
         self.common.iter().map(lost_to).sum()

@@ -51,7 +51,9 @@ pub(super) fn pack(policy: Policy, pods: &[PodId], packing: &mut Packing) {
             }
         };
         let nodes = packing.used_nodes_for(pod).chain(packing.unused_nodes_for(pod));
-        let Some(node) = best(nodes.map(|node| (score(node).floor() - ties[node.index()], node))) else { continue };
+        let Some(node) = best(nodes.map(|node| (score(node).floor() - ties[node.index()], node))) else {
+            continue;
+        };
         let roomy = packing.card_room(node).enumerate().filter(|&(_, room)| room >= demand.of_each);
         let card = rng.choice(roomy.filter(|_| policy == Policy::Random).collect::<Vec<_>>());
         if !card.is_some_and(|(card, _)| packing.place_on_card(pod, node, card)) {

@@ -32,11 +32,16 @@ impl Cluster {
         measured.values_mut().for_each(|bytes| bytes.sort_unstable());
         let expected = |pod: &Pod| {
             let key = self.likeness(pod).filter(|_| pod.node.is_none())?;
-            measured.get(&key).map(|bytes| bytes[bytes.len() / 2]).filter(|&bytes| bytes > key.2.get(Amounts::MEMORY))
+            measured
+                .get(&key)
+                .map(|bytes| bytes[bytes.len() / 2])
+                .filter(|&bytes| bytes > key.2.get(Amounts::MEMORY))
         };
         let expected: Vec<_> = self.pods.iter().map(expected).collect();
-        for (pod, bytes) in self.pods.iter_mut().zip(expected).filter_map(|(pod, bytes)| Some((pod, bytes?))) {
-            pod.details.get_or_insert_default().usage = Some([(Amounts::MEMORY, bytes)].into_iter().collect());
+        for (pod, bytes) in self.pods.iter_mut().zip(expected).filter_map(|(pod, bytes)| Some((pod, bytes?)))
+        {
+            pod.details.get_or_insert_default().usage =
+                Some([(Amounts::MEMORY, bytes)].into_iter().collect());
         }
     }
 }

@@ -39,7 +39,11 @@ pub struct Excerpt {
 impl Excerpt {
     /// The step in the planner's ids.
     pub fn translate(&self, step: &Binding) -> Binding {
-        Binding { pod: self.pods[step.pod.index()], node: self.nodes[step.node.index()], cards: step.cards.clone() }
+        Binding {
+            pod: self.pods[step.pod.index()],
+            node: self.nodes[step.node.index()],
+            cards: step.cards.clone(),
+        }
     }
 }
 
@@ -82,7 +86,8 @@ impl Planner {
         mut solve: impl FnMut(&Cluster) -> Result<Outcome, E>,
     ) -> Result<Option<(Excerpt, Outcome)>, E> {
         // The room on single cards is not known here.
-        let wants_cards = |pod: &PodId| !self.kin.template(self.members[pod.index()].template).spec.cards.is_empty();
+        let wants_cards =
+            |pod: &PodId| !self.kin.template(self.members[pod.index()].template).spec.cards.is_empty();
         let breadth = if pods.iter().any(wants_cards) { Breadth::All } else { breadth };
         let (request, mut width) = (self.request(pods, breadth, barred), 1);
         loop {
@@ -93,7 +98,10 @@ impl Planner {
             let nodes = self.with_witnesses(&request, candidates);
             let excerpt = self.cut(nodes, &request.relatives, pods);
             let outcome = solve(&excerpt.cluster)?;
-            if is_complete || (outcome.unplaced.is_empty() && outcome.availability.as_ref().is_none_or(|it| it.unmet == 0)) {
+            if is_complete
+                || (outcome.unplaced.is_empty()
+                    && outcome.availability.as_ref().is_none_or(|it| it.unmet == 0))
+            {
                 return Ok(Some((excerpt, outcome)));
             }
             width = width.saturating_mul(GROWTH);
@@ -109,7 +117,11 @@ impl Planner {
             if own.insert(member.template) {
                 let template = self.kin.template(member.template);
                 lens.add(template, template.gang.map(|it| &self.gangs[it.gang as usize]));
-                self.kin.relatives(member.template, |name| self.namespaces.get(name).unwrap_or(&NONE), &mut related);
+                self.kin.relatives(
+                    member.template,
+                    |name| self.namespaces.get(name).unwrap_or(&NONE),
+                    &mut related,
+                );
             }
         }
         related.sort_unstable();
@@ -141,7 +153,9 @@ impl Planner {
         for (size, count) in &request.sizes {
             let slack = self.room.slack(size, &self.hosts, &self.members);
             let mut best = vec![BinaryHeap::<(u64, usize)>::new(); 2 * request.groups.members.len()];
-            for (node, &slack) in slack.iter().enumerate().filter(|&(node, slack)| slack.is_finite() && !is_settled[node]) {
+            for (node, &slack) in
+                slack.iter().enumerate().filter(|&(node, slack)| slack.is_finite() && !is_settled[node])
+            {
                 let (tight, is_used) = (u64::from(slack.to_bits()), self.room.is_used[node]);
                 let loose = u64::from(!slack.to_bits());
                 let (rank, most, is_used) = match breadth {
@@ -151,7 +165,9 @@ impl Planner {
                         let rank = match (objective, is_used) {
                             (Objective::Spread, _) | (Objective::Pack, false) => loose,
                             (_, true) => tight,
-                            (Objective::Cost, false) => self.hosts[node].node.price.unwrap_or(u64::MAX).min(u64::MAX >> 1),
+                            (Objective::Cost, false) => {
+                                self.hosts[node].node.price.unwrap_or(u64::MAX).min(u64::MAX >> 1)
+                            }
                         };
                         (rank, count.saturating_mul(width), is_used)
                     }
@@ -181,7 +197,8 @@ impl Planner {
         let mut witnesses: Vec<usize> = request.homes.iter().copied().collect();
         let templates = request.pods.iter().map(|pod| self.kin.template(self.members[pod.index()].template));
         if templates.clone().any(|it| !it.spec.spread.is_empty() || !it.spec.preferences.spread.is_empty()) {
-            let without = |members: &Vec<usize>| members.iter().copied().find(|node| !request.homes.contains(node));
+            let without =
+                |members: &Vec<usize>| members.iter().copied().find(|node| !request.homes.contains(node));
             witnesses.extend(request.groups.members.iter().filter_map(without));
         }
         for image in templates.flat_map(|template| &template.spec.images).collect::<FxHashSet<_>>() {
@@ -207,10 +224,13 @@ impl Planner {
             pods.extend(host.residents.iter().filter(|_| role == Role::Candidate));
         }
         let home = |pod: usize| self.members[pod].pod.node.and_then(place);
-        pods.extend(relatives.iter().filter(|&&pod| home(pod).is_some_and(|at| nodes[at].1 == Role::Witness)));
+        pods.extend(
+            relatives.iter().filter(|&&pod| home(pod).is_some_and(|at| nodes[at].1 == Role::Witness)),
+        );
         pods.extend(waiting.iter().map(|pod| pod.index()));
 
-        let (mut templates, mut shapes, mut gangs) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+        let (mut templates, mut shapes, mut gangs) =
+            (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
         for &pod in &pods {
             let member = &self.members[pod];
             let template = *templates.entry(member.template).or_insert_with(|| {

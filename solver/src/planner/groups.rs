@@ -34,7 +34,9 @@ impl Lens {
         let required = spec.node_affinity.iter().flat_map(|affinity| &affinity.terms);
         let node_terms = required.chain(spec.preferences.nodes.iter().map(|(_, term)| term));
         self.sees_names |= node_terms.clone().any(|term| !term.names.is_empty());
-        for test in node_terms.map(|term| &term.labels).chain([&spec.node_selector]).flat_map(|it| &it.requirements) {
+        for test in
+            node_terms.map(|term| &term.labels).chain([&spec.node_selector]).flat_map(|it| &it.requirements)
+        {
             self.sees_names |= *test.key == *HOSTNAME;
             self.keys.insert(test.key.clone());
         }
@@ -80,8 +82,11 @@ impl Surveys {
         let images = self.images.get_or_insert_with(|| {
             let mut images = FxHashMap::<Text, [Option<Listing>; 2]>::default();
             for (at, Host { node, .. }) in hosts {
-                for (image, name) in node.images.iter().flat_map(|it| it.names.iter().map(move |name| (it, name))) {
-                    let largest = &mut images.entry(name.clone()).or_default()[usize::from(node.images_compressed)];
+                for (image, name) in
+                    node.images.iter().flat_map(|it| it.names.iter().map(move |name| (it, name)))
+                {
+                    let largest =
+                        &mut images.entry(name.clone()).or_default()[usize::from(node.images_compressed)];
                     *largest = Some((image.bytes, at)).max(*largest);
                 }
             }
@@ -94,13 +99,16 @@ impl Surveys {
 fn group(lens: &Lens, hosts: &Slab<Host>) -> Groups {
     // As a topology, a name that only one node has says no more than that it is a domain of its own.
     let mut names = FxHashSet::default();
-    let are_unique = hosts.iter().filter_map(|(_, host)| host.node.labels.get(HOSTNAME)).all(|name| names.insert(name));
+    let are_unique =
+        hosts.iter().filter_map(|(_, host)| host.node.labels.get(HOSTNAME)).all(|name| names.insert(name));
     let (mut looks, mut groups) = (Interner::default(), Groups { of_node: Vec::new(), members: Vec::new() });
     for (at, Host { node, .. }) in hosts {
-        let value = |key: &str| node.labels.get(key).map(|it| if are_unique && key == HOSTNAME { "" } else { &**it });
+        let value =
+            |key: &str| node.labels.get(key).map(|it| if are_unique && key == HOSTNAME { "" } else { &**it });
         let values: Vec<_> = lens.keys.iter().map(|key| &**key).chain(ZONES).map(value).collect();
         let state = (node.cordoned, node.leaving, node.health as u8, &node.taints);
-        let cards: Vec<_> = node.cards.iter().filter(|_| lens.sees_sizes).map(|it| (&it.model, it.memory_mib)).collect();
+        let cards: Vec<_> =
+            node.cards.iter().filter(|_| lens.sees_sizes).map(|it| (&it.model, it.memory_mib)).collect();
         let size = lens.sees_sizes.then_some((&node.allocatable, &node.occupied, node.price, cards));
         let group = looks.intern((lens.sees_names.then_some(at), values, state, size));
         groups.of_node.resize(at, 0);

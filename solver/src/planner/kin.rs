@@ -48,7 +48,8 @@ fn anchor(selector: &Selector) -> Option<&Requirement> {
 
 fn family(template: &Template) -> impl Iterator<Item = Tag<'_>> {
     let name = template.workload.as_ref().map(|it| &it.name).or(template.owner.as_ref().map(|it| &it.name));
-    let workload = name.filter(|_| !template.belongs_to_node()).map(|name| Tag::Workload(&template.namespace, name));
+    let workload =
+        name.filter(|_| !template.belongs_to_node()).map(|name| Tag::Workload(&template.namespace, name));
     workload.into_iter().chain(template.gang.map(|member| Tag::Gang(member.gang)))
 }
 
@@ -108,10 +109,16 @@ impl Kin {
     }
 
     /// Adds the templates of its workload and gang, those that it selects, and those that select it.
-    pub(super) fn relatives<'a>(&self, id: usize, labels_of: impl Fn(&Text) -> &'a Labels, found: &mut Vec<usize>) {
+    pub(super) fn relatives<'a>(
+        &self,
+        id: usize,
+        labels_of: impl Fn(&Text) -> &'a Labels,
+        found: &mut Vec<usize>,
+    ) {
         let own = self.template(id);
         let sees = |watcher: &Template, (selector, term): Watch, seen: &Template| {
-            let covers = |term: &AffinityTerm| term.covers_namespace(&seen.namespace, labels_of(&seen.namespace));
+            let covers =
+                |term: &AffinityTerm| term.covers_namespace(&seen.namespace, labels_of(&seen.namespace));
             selector.matches(&seen.labels) && term.map_or(watcher.namespace == seen.namespace, covers)
         };
         found.extend(family(own).flat_map(|tag| self.tagged(tag)));

@@ -22,7 +22,8 @@ use self::room::Room;
 use crate::error::Error;
 use crate::forms::cards::requests_of;
 use crate::model::{
-    Amounts, CardUse, Cluster, DisruptionBudget, Gang, Labels, Node, NodeId, Pod, PodId, Rejection, Template, Text,
+    Amounts, CardUse, Cluster, DisruptionBudget, Gang, Labels, Node, NodeId, Pod, PodId, Rejection, Template,
+    Text,
 };
 
 /// Ids are those of the first cluster, and one that is given up may be used again. The methods panic on
@@ -117,7 +118,11 @@ impl Planner {
 
     /// Its pods go with it.
     pub fn remove_node(&mut self, node: NodeId) {
-        self.hosts[node.index()].residents.clone().into_iter().for_each(|pod| self.remove_pod(PodId::new(pod)));
+        self.hosts[node.index()]
+            .residents
+            .clone()
+            .into_iter()
+            .for_each(|pod| self.remove_pod(PodId::new(pod)));
         self.hosts.remove(node.index());
         self.surveys.clear();
         self.recount(node.index());
@@ -154,7 +159,8 @@ impl Planner {
         member.pod.node = Some(node);
         if !cards.is_empty() {
             let requests = requests_of(&self.kin.template(member.template).spec, &member.requests);
-            let each = requests.iter().flat_map(|request| std::iter::repeat_n(request, request.count as usize));
+            let each =
+                requests.iter().flat_map(|request| std::iter::repeat_n(request, request.count as usize));
             let held = each.zip(cards).map(|(it, &card)| CardUse { card, share: it.share, cores: it.cores });
             member.pod.details.get_or_insert_default().cards = held.collect();
         }
@@ -183,7 +189,10 @@ impl Planner {
     fn recount(&mut self, node: usize) {
         let host = self.hosts.get(node);
         let residents = host.iter().flat_map(|host| &host.residents).map(|&pod| &self.members[pod]);
-        let is_used = residents.into_iter().any(|member| !self.kin.template(member.template).belongs_to_node());
-        self.room.update(node, is_used, |resource| host.map_or(-1, |host| room::free(host, &self.members, resource)));
+        let is_used =
+            residents.into_iter().any(|member| !self.kin.template(member.template).belongs_to_node());
+        self.room.update(node, is_used, |resource| {
+            host.map_or(-1, |host| room::free(host, &self.members, resource))
+        });
     }
 }

@@ -18,7 +18,8 @@ pub(super) fn free(host: &Host, members: &Slab<Member>, resource: &str) -> i64 {
     if !node.cards.is_empty() && Amounts::common_slot(resource).is_none() {
         return i64::MAX;
     }
-    let asked = |&pod: &usize| if resource == Amounts::PODS { 1 } else { members[pod].requests.get(resource) };
+    let asked =
+        |&pod: &usize| if resource == Amounts::PODS { 1 } else { members[pod].requests.get(resource) };
     let taken = host.residents.iter().map(asked).fold(node.occupied.get(resource), u64::saturating_add);
     i64::try_from(node.allocatable.get(resource).saturating_sub(taken)).unwrap_or(i64::MAX)
 }
@@ -35,7 +36,12 @@ impl Room {
     }
 
     /// By node, how many times over it has room for the pod, summed over resources. Infinite if it has none.
-    pub(super) fn slack(&mut self, requests: &Amounts, hosts: &Slab<Host>, members: &Slab<Member>) -> Vec<f32> {
+    pub(super) fn slack(
+        &mut self,
+        requests: &Amounts,
+        hosts: &Slab<Host>,
+        members: &Slab<Member>,
+    ) -> Vec<f32> {
         let mut slack = vec![0.0f32; self.is_used.len()];
         let asked = requests.iter().filter(|&(resource, _)| resource != Amounts::PODS);
         for (resource, amount) in asked.chain([(Amounts::PODS, 1)]) {

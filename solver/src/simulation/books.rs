@@ -37,7 +37,8 @@ impl Played {
         let (mut sums, first) = (vec![0.0; parts], self.samples.first().map_or(0, |it| it.time));
         let span = self.samples.last().map_or(0, |it| it.time - first).max(1) as f64;
         for pair in self.samples.windows(2) {
-            let [from, to] = [pair[0].time, pair[1].time].map(|time| (time - first) as f64 / span * parts as f64);
+            let [from, to] =
+                [pair[0].time, pair[1].time].map(|time| (time - first) as f64 / span * parts as f64);
             for (at, sum) in sums.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize) {
                 *sum += of(&pair[0]) * (to.min(at as f64 + 1.0) - from.max(at as f64));
             }
@@ -64,15 +65,23 @@ fn stranded((offered, taken): (i128, i128)) -> i128 {
 impl Books {
     pub(super) fn new(cluster: &Cluster, trace: &Trace) -> Self {
         let card_mib = Gpus::of(cluster).largest_card_mib;
-        let counts_gpus = trace.kinds.iter().any(|it| Gpus::taken(&it.requests, &it.template.spec.cards, card_mib) > 0);
+        let counts_gpus =
+            trace.kinds.iter().any(|it| Gpus::taken(&it.requests, &it.template.spec.cards, card_mib) > 0);
         let size = |requests: &Amounts, cards: &[CardRequest]| {
-            i128::from(if counts_gpus { Gpus::taken(requests, cards, card_mib) } else { requests.get(Amounts::CPU) })
+            i128::from(if counts_gpus {
+                Gpus::taken(requests, cards, card_mib)
+            } else {
+                requests.get(Amounts::CPU)
+            })
         };
-        let offered = |node| if counts_gpus { Gpus::offered(node) } else { node.allocatable.get(Amounts::CPU) };
-        let mut nodes: Vec<(i128, i128)> = cluster.nodes.iter().map(|node| (offered(node).into(), 0)).collect();
+        let offered =
+            |node| if counts_gpus { Gpus::offered(node) } else { node.allocatable.get(Amounts::CPU) };
+        let mut nodes: Vec<(i128, i128)> =
+            cluster.nodes.iter().map(|node| (offered(node).into(), 0)).collect();
         for (shape, node) in cluster.pods.iter().filter_map(|pod| Some((&cluster[pod.shape], pod.node?))) {
             let template = &cluster[shape.template];
-            let (amount, (offered, taken)) = (size(&shape.requests, &template.spec.cards), &mut nodes[node.index()]);
+            let (amount, (offered, taken)) =
+                (size(&shape.requests, &template.spec.cards), &mut nodes[node.index()]);
             if template.belongs_to_node() { *offered -= amount } else { *taken += amount }
         }
         Self {
@@ -98,7 +107,8 @@ impl Books {
     }
 
     pub(super) fn sample(&mut self, time: u64, queue: usize) {
-        let [utilisation, fragmentation] = [self.held, self.stranded].map(|amount| amount as f64 / self.total);
+        let [utilisation, fragmentation] =
+            [self.held, self.stranded].map(|amount| amount as f64 / self.total);
         self.played.samples.push(Sample { time, utilisation, fragmentation, queue });
         self.played.longest_queue = self.played.longest_queue.max(queue);
     }

@@ -81,7 +81,9 @@ pub fn simulate<E: From<Error>>(
     (policy, options): (&Policy, &Options),
     solve: &mut dyn FnMut(&Cluster) -> Result<Outcome, E>,
 ) -> Result<Played, E> {
-    if trace.jobs.iter().any(|job| job.kind >= trace.kinds.len()) || !trace.jobs.is_sorted_by_key(|job| job.submitted) {
+    if trace.jobs.iter().any(|job| job.kind >= trace.kinds.len())
+        || !trace.jobs.is_sorted_by_key(|job| job.submitted)
+    {
         return Err(Error::Inconsistent("a trace is out of order, or names a kind that it lacks").into());
     }
     let mut base = cluster.clone();
@@ -126,12 +128,17 @@ struct Party {
 
 impl<E: From<Error>> Simulation<'_, E> {
     fn play(&mut self) -> Result<(), E> {
-        let (jobs, Policy { window, rebalance_every, .. }) = (&self.trace.jobs, *self.policy);
+        let (jobs, &Policy { window, rebalance_every, .. }) = (&self.trace.jobs, self.policy);
         let is_possible = self.possible_kinds()?;
         let (mut arrived, mut pass_at, mut rebalance_at) = (0, None, None);
         let tick = |now: u64, step: u64| now.checked_next_multiple_of(step.max(1)).unwrap_or(u64::MAX);
         while !self.options.is_interrupted() {
-            let event = jobs.get(arrived).map(|job| job.submitted).into_iter().chain(self.ends.first().map(|it| it.0)).min();
+            let event = jobs
+                .get(arrived)
+                .map(|job| job.submitted)
+                .into_iter()
+                .chain(self.ends.first().map(|it| it.0))
+                .min();
             let due = rebalance_at.filter(|_| event.is_some() || self.queue.len() > 0);
             let Some(now) = [event, pass_at, due].into_iter().flatten().min() else { break };
             self.now = now;
@@ -180,9 +187,11 @@ impl<E: From<Error>> Simulation<'_, E> {
         let name = crate::model::Text::from(format!("job-{job}"));
         let gang = Gang { name: name.clone(), min_members: kind.pods, ..Gang::default() };
         let gang = (kind.pods > 1).then(|| self.planner.add_gang(gang));
-        let template = Template { gang: gang.map(|gang| Membership { gang, role: None }), ..kind.template.clone() };
+        let template =
+            Template { gang: gang.map(|gang| Membership { gang, role: None }), ..kind.template.clone() };
         let pod = Pod { started: u32::try_from(job).ok(), ..Pod::new(name, ShapeId::default()) };
-        let pods = (0..kind.pods).map(|_| self.planner.add_pod(pod.clone(), &template, kind.requests.clone()));
+        let pods =
+            (0..kind.pods).map(|_| self.planner.add_pod(pod.clone(), &template, kind.requests.clone()));
         Party { job, pods: pods.collect(), gang }
     }
 
@@ -192,9 +201,12 @@ impl<E: From<Error>> Simulation<'_, E> {
     }
 
     fn seats(&mut self, pods: &[PodId], barred: &[NodeId]) -> Result<Vec<Binding>, E> {
-        let breadth = if self.policy.is_solver { Breadth::Likely(self.options.objective) } else { Breadth::All };
+        let breadth =
+            if self.policy.is_solver { Breadth::Likely(self.options.objective) } else { Breadth::All };
         let planned = self.planner.plan(pods, (breadth, barred), &mut *self.solve)?;
-        Ok(planned.map_or_else(Vec::new, |(part, outcome)| outcome.plan.bindings.iter().map(|it| part.translate(it)).collect()))
+        Ok(planned.map_or_else(Vec::new, |(part, outcome)| {
+            outcome.plan.bindings.iter().map(|it| part.translate(it)).collect()
+        }))
     }
 
     /// Its pods have been bound.
@@ -221,12 +233,20 @@ impl<E: From<Error>> Simulation<'_, E> {
 
     /// Makes room for the first waiting job, or else empties nodes. A move takes no time and loses no work.
     fn rebalance(&mut self) -> Result<bool, E> {
-        let head = self.queue.jobs().next().map(|job| self.enter(job));
+        let first = self.queue.jobs().next();
+        let head = first.map(|job| self.enter(job));
         let whole = self.planner.snapshot(head.as_ref().map_or(&[], |party| &party.pods));
         let goal = if head.is_some() { Goal::MakeRoom } else { Goal::Consolidate };
         let mut wanted = Rebalance { goal, max_moves: self.policy.max_moves, ..Rebalance::default() };
         wanted.mobility.lifted = vec![Pin::Job, Pin::GangMember, Pin::Ownerless];
-        wanted.mobility.namespaces = self.trace.kinds.iter().map(|it| it.template.namespace.clone()).collect::<BTreeSet<_>>().into_iter().collect();
+        wanted.mobility.namespaces = self
+            .trace
+            .kinds
+            .iter()
+            .map(|it| it.template.namespace.clone())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
         let moves = rebalance(&whole.cluster, self.options, &wanted)?.plan.moves;
         head.into_iter().for_each(|party| self.dismiss(party));
         let parties = std::mem::take(&mut self.running);

@@ -46,7 +46,11 @@ impl<E: From<Error>> Simulation<'_, E> {
 
     fn settle(&mut self, party: Party) -> bool {
         let is_whole = party.pods.iter().all(|&pod| self.planner.pod(pod).node.is_some());
-        if is_whole { self.start(party) } else { self.dismiss(party) }
+        if is_whole {
+            self.start(party)
+        } else {
+            self.dismiss(party)
+        }
         is_whole
     }
 
@@ -71,7 +75,8 @@ impl<E: From<Error>> Simulation<'_, E> {
         }
         let (time, nodes) = self.reserve(head)?.unwrap_or((u64::MAX, Vec::new()));
         for job in later {
-            let ends_in_time = self.trace.jobs[job].duration.is_some_and(|it| self.now.saturating_add(it) <= time);
+            let ends_in_time =
+                self.trace.jobs[job].duration.is_some_and(|it| self.now.saturating_add(it) <= time);
             self.try_start(job, if ends_in_time { &[] } else { &nodes })?;
         }
         Ok(())
@@ -84,12 +89,14 @@ impl<E: From<Error>> Simulation<'_, E> {
             from = (time, ending + 1);
             for &pod in self.running.get(&ending).map_or(&[][..], |party| &party.pods) {
                 let held = self.planner.pod(pod);
-                let cards: Vec<u32> = held.details.iter().flat_map(|it| &it.cards).map(|it| it.card).collect();
+                let cards: Vec<u32> =
+                    held.details.iter().flat_map(|it| &it.cards).map(|it| it.card).collect();
                 lifted.extend(held.node.map(|node| (pod, node, cards)));
                 self.planner.unbind(pod);
             }
             let seats = self.seats(&party.pods, &[])?;
-            found = (seats.len() == party.pods.len()).then(|| (time, seats.iter().map(|seat| seat.node).collect()));
+            found = (seats.len() == party.pods.len())
+                .then(|| (time, seats.iter().map(|seat| seat.node).collect()));
         }
         lifted.into_iter().for_each(|(pod, node, cards)| self.planner.bind(pod, node, &cards));
         self.dismiss(party);

@@ -7,7 +7,8 @@ use crate::model::Node;
 /// Each job is its submission, duration, pods and GPUs for each.
 fn play(nodes: usize, jobs: &[(u64, u64, u32, u64)], policy: Policy) -> Played {
     let mut cluster = Cluster::default();
-    cluster.nodes = (0..nodes).map(|at| Node::new(format!("n{at}"), [(Amounts::GPU, 8), ("pods", 110)])).collect();
+    cluster.nodes =
+        (0..nodes).map(|at| Node::new(format!("n{at}"), [(Amounts::GPU, 8), ("pods", 110)])).collect();
     let mut trace = Trace::default();
     for (kind, &(submitted, duration, pods, gpus)) in jobs.iter().enumerate() {
         let template = Template { namespace: "trace".into(), ..Template::default() };
@@ -30,7 +31,11 @@ fn each_order_treats_the_jobs_behind_a_large_one_in_its_own_way() {
 
 #[test]
 fn a_gang_starts_whole_and_one_that_never_could_holds_up_nothing() {
-    let played = play(2, &[(0, 10, 1, 1), (0, 10, 3, 8), (0, 10, 2, 8)], Policy { order: Order::Strict, ..Policy::default() });
+    let played = play(
+        2,
+        &[(0, 10, 1, 1), (0, 10, 3, 8), (0, 10, 2, 8)],
+        Policy { order: Order::Strict, ..Policy::default() },
+    );
     assert_eq!((&played.waits[..], played.too_large), (&[0, 10][..], 1));
     assert_eq!(played.means(2, |it| it.utilisation), [1.0 / 16.0, 1.0]);
     assert_eq!(played.means(1, |it| it.fragmentation), [7.0 / 32.0]);
@@ -38,7 +43,11 @@ fn a_gang_starts_whole_and_one_that_never_could_holds_up_nothing() {
 
 #[test]
 fn a_window_delays_jobs_to_its_end() {
-    assert_eq!(play(1, &[(1, 5, 1, 1), (7, 5, 1, 1)], Policy { window: 10, is_offline: true, ..Policy::default() }).waits, [3, 9]);
+    assert_eq!(
+        play(1, &[(1, 5, 1, 1), (7, 5, 1, 1)], Policy { window: 10, is_offline: true, ..Policy::default() })
+            .waits,
+        [3, 9]
+    );
 }
 
 #[test]
