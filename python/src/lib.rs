@@ -23,7 +23,8 @@ type Reply = (u8, String, Vec<(String, String)>);
 fn call(py: Python<'_>, words: Vec<OsString>, heuristic: Option<Py<PyAny>>) -> PyResult<Reply> {
     let function = |heuristic: Py<PyAny>| -> Function {
         Box::new(move |request| {
-            Python::attach(|py| heuristic.call1(py, (request,))?.extract(py)).map_err(|error: PyErr| error.to_string())
+            Python::attach(|py| heuristic.call1(py, (request,))?.extract(py))
+                .map_err(|error: PyErr| error.to_string())
         })
     };
     let host = Arc::new(Host::new(heuristic.map(function)));
@@ -34,7 +35,9 @@ fn call(py: Python<'_>, words: Vec<OsString>, heuristic: Option<Py<PyAny>>) -> P
         loop {
             match done.recv_timeout(SIGNALS) {
                 Ok(status) => return Ok(status?),
-                Err(mpsc::RecvTimeoutError::Disconnected) => return Err(PyRuntimeError::new_err("stowage panicked")),
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    return Err(PyRuntimeError::new_err("stowage panicked"));
+                }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
             }
             if let Err(signal) = Python::attach(|py| py.check_signals()) {

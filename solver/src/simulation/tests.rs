@@ -6,9 +6,8 @@ use crate::model::Node;
 
 /// Each job is its submission, duration, pods and GPUs for each.
 fn play(nodes: usize, jobs: &[(u64, u64, u32, u64)], policy: Policy) -> Played {
-    let mut cluster = Cluster::default();
-    cluster.nodes =
-        (0..nodes).map(|at| Node::new(format!("n{at}"), [(Amounts::GPU, 8), ("pods", 110)])).collect();
+    let node = |at| Node::new(format!("n{at}"), [(Amounts::GPU, 8), ("pods", 110)]);
+    let cluster = Cluster { nodes: (0..nodes).map(node).collect(), ..Cluster::default() };
     let mut trace = Trace::default();
     for (kind, &(submitted, duration, pods, gpus)) in jobs.iter().enumerate() {
         let template = Template { namespace: "trace".into(), ..Template::default() };
