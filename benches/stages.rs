@@ -3,10 +3,11 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use stowage_datasets::{Burst, Scenario, Synthetic};
+use stowage_datasets::{Burst, Scenario, Services, Synthetic};
 use stowage_ingest::{ReadOptions, Reader};
 use stowage_solver::internals::Tables;
-use stowage_solver::model::Cluster;
+use stowage_solver::model::{Cluster, Pod};
+use stowage_solver::{Binding, Breadth, Options, Planner, plan};
 
 /// As in the command.
 #[global_allocator]
@@ -83,9 +84,46 @@ fn pack(criterion: &mut Criterion) {
     }
 }
 
+/// One pod's arrival, plan and verification, among the running pods of 5,000 nodes.
+fn planner(criterion: &mut Criterion) {
+    let (mut group, options) = (criterion.benchmark_group("planner"), Options::default());
+    let mut services = Services::new(false);
+    services.load = 0.8;
+    let services =
+        Synthetic::generate(&Scenario::Services(services), 5000, 1).expect("it is within the limits");
+    for (name, workload) in [("burst-5k", burst(5000, |_| {})), ("services-5k", services)] {
+        let mut cluster = workload.to_cluster().expect("a generated cluster can be read");
+        let placed = plan(&cluster, &options).expect("a generated cluster is consistent").plan.bindings;
+        let is_sample = |step: &&Binding| Planner::accepts(&cluster, step.pod);
+        let samples: Vec<Pod> =
+            placed.iter().filter(is_sample).step_by(997).map(|step| cluster[step.pod].clone()).collect();
+        placed.iter().for_each(|step| cluster.pods[step.pod.index()].node = Some(step.node));
+        cluster.pods.retain(|pod| pod.node.is_some());
+        let (mut planner, mut arrivals) =
+            (Planner::new(cluster.clone()).expect("it is consistent"), samples.iter().cycle());
+        group.bench_function(format!("kept-{name}"), |bencher| {
+            bencher.iter(|| {
+                let (pod, breadth) = (arrivals.next()?, (Breadth::Likely(options.objective), &[][..]));
+                let shape = &cluster[pod.shape];
+                let id = planner.add_pod(pod.clone(), &cluster[shape.template], shape.requests.clone());
+                let planned = planner.plan(&[id], breadth, |part| plan(part, &options));
+                planner.remove_pod(id);
+                Some(planned)
+            })
+        });
+        group.bench_function(format!("afresh-{name}"), |bencher| {
+            bencher.iter(|| {
+                cluster.pods.push(arrivals.next()?.clone());
+                let planned = plan(&cluster, &options);
+                cluster.pods.pop().map(|_| planned)
+            })
+        });
+    }
+}
+
 criterion_group! {
     name = stages;
     config = Criterion::default().sample_size(20);
-    targets = ingest, tables, kernel, pack
+    targets = ingest, tables, kernel, pack, planner
 }
 criterion_main!(stages);

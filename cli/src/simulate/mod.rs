@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use stowage_solver::Options;
 use stowage_solver::simulation::{Order, Policy, simulate};
-use stowage_solver::{Effort, Options};
 
 use self::row::Row;
 use self::traces::Scene;
@@ -40,7 +40,7 @@ enum OrderFlag {
 
 /// How long do jobs wait, as a trace plays out over time?
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("effort", |flag| flag.default_value("fast")))]
 pub(crate) struct Args {
     /// Traces and the cluster that they play on, or the CSV results of earlier sweeps
     #[arg(value_name = "INPUT", required = true)]
@@ -155,15 +155,7 @@ impl Run<'_> {
             fingerprint: self.fingerprint.clone(),
             ..Row::default()
         };
-        let mut lone = options.clone();
-        // A search could only swap a lone pod's node for one as good.
-        (lone.effort, lone.time_limit, lone.ilp) = (Effort::Fast, None, false);
-        let mut solve = |cluster: &stowage_solver::model::Cluster| match algorithm {
-            _ if algorithm.is_solver() && cluster.pending().nth(1).is_none() => {
-                Algorithm::SolverFast.solve(cluster, &lone)
-            }
-            _ => algorithm.solve(cluster, options),
-        };
+        let mut solve = |cluster: &_| algorithm.solve(cluster, options);
         match simulate(&scene.cluster, &scene.trace, (policy, options), &mut solve) {
             Ok(played) => row.fill_in(&played),
             Err(error) => row.error = Some(format!("{error:#}")),

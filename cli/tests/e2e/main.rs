@@ -15,6 +15,7 @@ mod queues;
 mod rebalance;
 mod report;
 mod research;
+mod simulate;
 mod slips;
 mod submit;
 mod survive;

@@ -209,3 +209,32 @@ fn each_chart_draws_every_algorithm_within_its_frame() {
     ]);
     Ran::of(chromium.output().unwrap()).exits(0).says("<body>3,3,3</body>");
 }
+
+fn shares(sandbox: &Sandbox) {
+    sandbox.write("nodes.csv", "sn,cpu_milli,memory_mib,gpu,model\nn,8000,8000,2,T4\n");
+    let rows: String = (0..3).map(|at| format!("p{at},100,100,1,600\n")).collect();
+    sandbox.write("pods.csv", format!("name,cpu_milli,memory_mib,num_gpu,gpu_milli\n{rows}"));
+}
+
+#[test]
+fn an_online_run_gives_its_whole_curve_and_seeds_give_a_spread() {
+    let sandbox = Sandbox::new();
+    shares(&sandbox);
+    let rows = sandbox.run("bench nodes.csv pods.csv --algorithm fgd-best-fit,stowage -o json").json();
+    assert_eq!(crate::harness::column(&rows, "mode"), ["online", "offline"]);
+    let at = |curve: &str| [30, 60, 90].map(|percent| rows[0][curve][percent].as_f64().unwrap());
+    assert_eq!((at("gpu_curve"), at("fragmentation_curve")), ([30.0, 60.0, 60.0], [20.0, 40.0, 40.0]));
+    sandbox.run("bench nodes.csv pods.csv --algorithm fgd --seeds 2 -o markdown").says("GPUs SD");
+}
+
+#[test]
+fn an_external_heuristic_sees_cards_and_is_stopped_at_the_time_limit() {
+    let sandbox = Sandbox::new();
+    shares(&sandbox);
+    let plan = |command: &str| {
+        sandbox.shell(&format!("stowage plan nodes.csv pods.csv --time-limit 1s --external '{command}'"))
+    };
+    plan("echo 0 0 0").exits(1).says("1 card, and they have [400000, 400000] left");
+    plan("python3 examples/first_fit.py").exits(0).says("Placed 2 of 3");
+    plan("sleep 600; echo 0").exits(1).says("stopped at the time limit");
+}

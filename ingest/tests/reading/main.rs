@@ -7,6 +7,7 @@ mod dumps;
 mod files;
 mod fuzz;
 mod gangs;
+mod mirror;
 mod newer;
 mod pods;
 mod snapshots;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use stowage_ingest::{Mirror, ReadOptions, parse_quantity};
+use stowage_ingest::parse_quantity;
 use stowage_solver::model::{Amounts, Health, OwnerKind, PodVolume, Selector};
 
 use crate::support::*;
@@ -172,21 +172,6 @@ fn claims_without_any_volumes_in_the_input_get_one_message() {
     assert_eq!(spec(&cluster, "a").volumes, [PodVolume::Claim("a".into())]);
     assert_eq!(codes(&cluster), ["no-volumes"]);
     assert!(cluster.warnings[0].message.contains("kubectl get pv,pvc"));
-}
-
-#[test]
-fn a_mirror_follows_changes() {
-    let mut mirror = Mirror::new(ReadOptions::default());
-    for object in [node("n"), pod("b", json!({}), json!({})), pod("a", json!({}), json!({}))] {
-        mirror.upsert("watch", object.as_bytes()).unwrap();
-    }
-    assert_eq!(pending(&mirror.cluster().unwrap()), ["a", "b"]);
-    mirror.upsert("watch", pod("a", json!({}), json!({ "nodeName": "n" })).as_bytes()).unwrap();
-    mirror.remove("Pod", "default", "b");
-    let cluster = mirror.cluster().unwrap();
-    assert_eq!((cluster.pods.len(), pending(&cluster).len()), (1, 0));
-    mirror.clear("Node");
-    assert!(mirror.cluster().unwrap().nodes.is_empty());
 }
 
 #[test]
