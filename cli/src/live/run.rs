@@ -29,7 +29,7 @@ const DEFAULT_PORT: u16 = 9470;
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// A burst ends when no pod has arrived for this long, or after ten times as long
-    #[arg(long, default_value = "50ms", value_name = "DURATION", value_parser = values::duration)]
+    #[arg(long, default_value = "20ms", value_name = "DURATION", value_parser = values::duration)]
     window: Duration,
     /// Requests in flight at once
     #[arg(long, default_value_t = 32, value_name = "N", value_parser = concurrency())]

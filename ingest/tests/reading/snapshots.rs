@@ -23,7 +23,10 @@ fn every_version_opens_and_merges_like_its_source() {
         cluster
     });
     assert_eq!([&first, &second], [&source; 2]);
-    assert_eq!((pending(&first), request(&first, "web-0", "memory")), (vec!["wanted", "web-0"], GIB));
+    assert_eq!(
+        (pending(&first), request(&first, "web-0", "memory")),
+        (vec!["wanted", "web-0", "web-1"], GIB)
+    );
 }
 
 #[test]

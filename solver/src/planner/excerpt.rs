@@ -16,6 +16,8 @@ use crate::outcome::{Binding, Outcome};
 const GROWTH: usize = 8;
 /// Past so many sizes of pod, choosing nodes for each costs more than it saves.
 const MOST_SIZES: usize = 64;
+/// One in so many nodes of a type is opened last.
+const SPARE_SHARE: usize = 4;
 
 /// Which of the nodes with room a plan chooses among.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +64,7 @@ struct Request<'a> {
     /// The running pods that bear on them, and their nodes.
     relatives: Vec<usize>,
     homes: FxHashSet<usize>,
-    barred: &'a [NodeId],
+    barred: Vec<NodeId>,
     groups: std::sync::Arc<Groups>,
 }
 
@@ -89,26 +91,42 @@ impl Planner {
         let wants_cards =
             |pod: &PodId| !self.kin.template(self.members[pod.index()].template).spec.cards.is_empty();
         let breadth = if pods.iter().any(wants_cards) { Breadth::All } else { breadth };
-        let (request, mut width) = (self.request(pods, breadth, barred), 1);
+        let mut request = self.request(pods, breadth, barred);
+        let is_good =
+            |it: &Outcome| it.unplaced.is_empty() && it.availability.as_ref().is_none_or(|it| it.unmet == 0);
+        let spares = if breadth == Breadth::Likely(Objective::Pack) { self.spares() } else { Vec::new() };
+        let (mut width, mut is_sparing) = (1usize, !spares.is_empty());
+        request.barred.extend(spares);
         loop {
             let (candidates, is_complete) = self.candidates(&request, breadth, width);
-            if candidates.is_empty() {
-                return Ok(None);
+            let mut planned = None;
+            if !candidates.is_empty() {
+                let nodes = self.with_witnesses(&request, candidates);
+                let excerpt = self.cut(nodes, &request.relatives, pods);
+                planned = Some(solve(&excerpt.cluster).map(|outcome| (excerpt, outcome))?);
             }
-            let nodes = self.with_witnesses(&request, candidates);
-            let excerpt = self.cut(nodes, &request.relatives, pods);
-            let outcome = solve(&excerpt.cluster)?;
-            if is_complete
-                || (outcome.unplaced.is_empty()
-                    && outcome.availability.as_ref().is_none_or(|it| it.unmet == 0))
-            {
-                return Ok(Some((excerpt, outcome)));
+            if (is_complete && !is_sparing) || planned.as_ref().is_some_and(|(_, outcome)| is_good(outcome)) {
+                return Ok(planned);
             }
-            width = width.saturating_mul(GROWTH);
+            if is_complete {
+                request.barred.truncate(barred.len());
+                is_sparing = false;
+            }
+            width = if is_complete { 1 } else { width.saturating_mul(GROWTH) };
         }
     }
 
-    fn request<'a>(&mut self, pods: &'a [PodId], breadth: Breadth, barred: &'a [NodeId]) -> Request<'a> {
+    /// The last unused nodes of each type and zone, which pods yet to come may be confined to.
+    fn spares(&mut self) -> Vec<NodeId> {
+        let types = self.surveys.groups(Lens::of_types(), &self.hosts);
+        let last = |members: &Vec<usize>| {
+            let unused = members.iter().rev().filter(|&&node| !self.room.is_used[node]);
+            unused.take(members.len() / SPARE_SHARE).map(|&node| NodeId::new(node)).collect::<Vec<_>>()
+        };
+        types.members.iter().filter(|_| types.members.len() > 1).flat_map(last).collect()
+    }
+
+    fn request<'a>(&mut self, pods: &'a [PodId], breadth: Breadth, barred: &[NodeId]) -> Request<'a> {
         static NONE: LazyLock<Labels> = LazyLock::new(Labels::default);
         let (mut sizes, mut lens) = (IndexMap::<_, usize, FxBuildHasher>::default(), Lens::default());
         let (mut own, mut related) = (FxHashSet::default(), Vec::new());
@@ -137,7 +155,7 @@ impl Planner {
             sizes: sizes.into_iter().map(|(size, count)| (size.clone(), count)).collect(),
             homes: relatives.iter().filter_map(|&pod| home(pod)).collect(),
             relatives,
-            barred,
+            barred: barred.to_vec(),
             groups: self.surveys.groups(lens, &self.hosts),
         }
     }

@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::Host;
 use super::kin::terms;
-use crate::model::{Gang, Image, Template, Text};
+use crate::model::{Amounts, Gang, Image, Template, Text};
 use crate::rules::replicas::ZONES;
 use crate::tables::interner::Interner;
 
@@ -22,9 +22,15 @@ pub(super) struct Lens {
     /// Each node is unlike all others.
     sees_names: bool,
     pub(super) sees_sizes: bool,
+    /// Nodes of one type differ a little in memory.
+    sees_types: bool,
 }
 
 impl Lens {
+    pub(super) fn of_types() -> Self {
+        Self { sees_types: true, ..Self::default() }
+    }
+
     pub(super) fn add_terms(&mut self, template: &Template) {
         self.keys.extend(terms(template).map(|term| term.topology_key.clone()));
     }
@@ -110,7 +116,10 @@ fn group(lens: &Lens, hosts: &Slab<Host>) -> Groups {
         let cards: Vec<_> =
             node.cards.iter().filter(|_| lens.sees_sizes).map(|it| (&it.model, it.memory_mib)).collect();
         let size = lens.sees_sizes.then_some((&node.allocatable, &node.occupied, node.price, cards));
-        let group = looks.intern((lens.sees_names.then_some(at), values, state, size));
+        let rough = lens
+            .sees_types
+            .then(|| (node.allocatable.get(Amounts::CPU), node.allocatable.get(Amounts::MEMORY) >> 30));
+        let group = looks.intern((lens.sees_names.then_some(at), values, state, size, rough));
         groups.of_node.resize(at, 0);
         groups.of_node.push(group);
         groups.members.resize(looks.len(), Vec::new());

@@ -146,3 +146,20 @@ fn what_has_come_and_gone_takes_no_memory() {
     }
     assert!(sizes.iter().all(|&size| size < 100));
 }
+
+#[test]
+fn the_last_nodes_of_a_type_are_opened_last() {
+    let node = |at: usize| Node::new(format!("n{at}"), [("cpu", if at < 4 { 3 } else { 2 }), ("pods", 9)]);
+    let mut planner =
+        Planner::new(Cluster { nodes: (0..6).map(node).collect(), ..Cluster::default() }).unwrap();
+    let mut place = |_| {
+        let pod = planner.add_pod(Pod::default(), &Template::default(), [("cpu", 2)].into());
+        let planned = planner
+            .plan(&[pod], (Breadth::Likely(Objective::Pack), &[]), |part| plan(part, &Options::default()));
+        let (part, outcome) = planned.unwrap().unwrap();
+        let seat = part.translate(&outcome.plan.bindings[0]);
+        planner.bind(pod, seat.node, &[]);
+        seat.node.index()
+    };
+    assert_eq!((0..6).map(&mut place).collect::<Vec<_>>(), [0, 1, 2, 4, 5, 3]);
+}
