@@ -23,7 +23,8 @@ pub(crate) fn conclude(
     let (cluster, problem) = (state.cluster, state.problem);
     let waiting = problem.pending_in_order().take_while(|_| binds && !state.is_complete());
     let waiting: Vec<PodId> = waiting.filter(|&pod| state.node_of(pod).is_none()).collect();
-    let (faults, unplaced) = rayon::join(
+    let (faults, unplaced) = crate::parallel::both(
+        cluster,
         || verify::faults(cluster, &plan, &options.guards),
         || explain::unplaced(state, &waiting),
     );

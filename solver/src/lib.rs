@@ -30,6 +30,7 @@ mod options;
 mod order;
 mod outcome;
 mod pack;
+mod parallel;
 mod placer;
 mod planner;
 mod problem;

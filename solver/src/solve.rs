@@ -51,8 +51,11 @@ pub(crate) fn place<T>(
 
     // Usually all pods find a node, and then the proof need not wait to learn which.
     let hopeful = || Proof::for_lots(&start.counters, &goals, &Lot::all(&problem).collect::<Vec<_>>());
-    let (state, proof) =
-        rayon::join(|| pack::construct(&context, seeded.as_ref().unwrap_or(&start), clock), hopeful);
+    let (state, proof) = crate::parallel::both(
+        cluster,
+        || pack::construct(&context, seeded.as_ref().unwrap_or(&start), clock),
+        hopeful,
+    );
     let mut proof = if state.is_complete() { proof } else { Proof::new(&start.counters, &goals, &state) };
     let pack = watch.lap();
 

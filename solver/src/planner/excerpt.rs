@@ -149,7 +149,15 @@ impl Planner {
         let home = |pod: usize| self.members[pod].pod.node.map(NodeId::index);
         let mut relatives: Vec<usize> = related.iter().flat_map(|&id| self.kin.pods(id)).collect();
         relatives.retain(|&pod| home(pod).is_some());
+        // Measured twins tell what a new pod will use.
+        let siblings = own.iter().flat_map(|&id| self.kin.siblings(id)).flat_map(|id| self.kin.pods(id));
+        let is_measured =
+            |&pod: &usize| self.members[pod].pod.details.as_ref().is_some_and(|it| it.usage.is_some());
+        relatives.extend(
+            siblings.take_while(|_| self.has_usage).filter(is_measured).filter(|&pod| home(pod).is_some()),
+        );
         relatives.sort_unstable();
+        relatives.dedup();
         Request {
             pods,
             sizes: sizes.into_iter().map(|(size, count)| (size.clone(), count)).collect(),

@@ -7,6 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use slab::Slab;
 
 use crate::model::{AffinityTerm, Labels, Operator, Requirement, Selector, Template, Text};
+use crate::rules::replicas::is_service;
 
 #[derive(Clone, Default)]
 pub(super) struct Kin {
@@ -46,16 +47,19 @@ fn anchor(selector: &Selector) -> Option<&Requirement> {
     selector.requirements.iter().find(|test| test.operator == Operator::In)
 }
 
-fn family(template: &Template) -> impl Iterator<Item = Tag<'_>> {
+fn workload(template: &Template) -> Option<Tag<'_>> {
     let name = template.workload.as_ref().map(|it| &it.name).or(template.owner.as_ref().map(|it| &it.name));
-    let workload =
-        name.filter(|_| !template.belongs_to_node()).map(|name| Tag::Workload(&template.namespace, name));
-    workload.into_iter().chain(template.gang.map(|member| Tag::Gang(member.gang)))
+    name.filter(|_| !template.belongs_to_node()).map(|name| Tag::Workload(&template.namespace, name))
+}
+
+fn gang(template: &Template) -> Option<Tag<'_>> {
+    template.gang.map(|member| Tag::Gang(member.gang))
 }
 
 fn tags(template: &Template) -> Vec<u64> {
     let mut tags = vec![Tag::Namespace(&template.namespace)];
-    tags.extend(template.labels.iter().map(|(key, value)| Tag::Label(key, value)).chain(family(template)));
+    tags.extend(template.labels.iter().map(|(key, value)| Tag::Label(key, value)));
+    tags.extend(workload(template).into_iter().chain(gang(template)));
     for (selector, _) in lasting(template) {
         match anchor(selector) {
             Some(test) => tags.extend(test.values.iter().map(|value| Tag::Watches(Some((&test.key, value))))),
@@ -108,7 +112,12 @@ impl Kin {
         self.by_tag.get(&FxBuildHasher.hash_one(tag)).into_iter().flatten().copied()
     }
 
-    /// Adds the templates of its workload and gang, those that it selects, and those that select it.
+    /// The templates of its workload.
+    pub(super) fn siblings(&self, id: usize) -> impl Iterator<Item = usize> {
+        workload(self.template(id)).into_iter().flat_map(|tag| self.tagged(tag))
+    }
+
+    /// Adds the templates of its service and gang, those that it selects, and those that select it.
     pub(super) fn relatives<'a>(
         &self,
         id: usize,
@@ -121,7 +130,8 @@ impl Kin {
                 |term: &AffinityTerm| term.covers_namespace(&seen.namespace, labels_of(&seen.namespace));
             selector.matches(&seen.labels) && term.map_or(watcher.namespace == seen.namespace, covers)
         };
-        found.extend(family(own).flat_map(|tag| self.tagged(tag)));
+        found.extend(gang(own).into_iter().flat_map(|tag| self.tagged(tag)));
+        found.extend(self.siblings(id).filter(|_| is_service(own)));
         let spreads = own.spec.spread.iter().chain(&own.spec.preferences.spread);
         for watch in lasting(own).chain(spreads.map(|rule| (&rule.selector, None))) {
             let likely: Vec<usize> = match (anchor(watch.0), watch.1) {

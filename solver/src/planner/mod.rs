@@ -38,6 +38,8 @@ pub struct Planner {
     kin: Kin,
     room: Room,
     surveys: Surveys,
+    /// Some pod has been measured.
+    has_usage: bool,
     namespaces: BTreeMap<Text, Labels>,
     budgets: Vec<DisruptionBudget>,
     rejections: Vec<Rejection>,
@@ -68,6 +70,7 @@ impl Planner {
             kin: Kin::default(),
             room: Room::default(),
             surveys: Surveys::default(),
+            has_usage: false,
             namespaces: cluster.namespaces,
             budgets: cluster.disruption_budgets,
             rejections: cluster.rejections,
@@ -179,6 +182,7 @@ impl Planner {
 
     fn enrol(&mut self, mut member: Member) -> usize {
         member.pod.details.iter_mut().for_each(|details| details.nominated = None);
+        self.has_usage |= member.pod.details.as_ref().is_some_and(|details| details.usage.is_some());
         let (node, template) = (member.pod.node, member.template);
         let id = self.members.insert(member);
         self.kin.join(template, id);

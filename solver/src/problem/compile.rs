@@ -21,7 +21,8 @@ use crate::tables::masks::EVERYWHERE;
 
 impl Problem {
     pub(crate) fn new(cluster: &Cluster, scope: Scope) -> Result<Self, Error> {
-        let (tables, census) = rayon::join(|| cluster.validate_tables(), || Census::take(cluster));
+        let (tables, census) =
+            crate::parallel::both(cluster, || cluster.validate_tables(), || Census::take(cluster));
         let Census { pending: stretches, running, has_usage, has_ages } =
             tables.and(census.ok_or(Cluster::UNSOUND_POD))?;
         let movable = if scope.moves_pods { &running[..] } else { &[] };

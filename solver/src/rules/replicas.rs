@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::forms::Forms;
 use crate::forms::tally::{Force, Law, Part, Tally};
-use crate::model::{AffinityTerm, Cluster, OwnerKind, Pod, Spread, Template, TemplateId};
+use crate::model::{AffinityTerm, Cluster, Owner, OwnerKind, Pod, Spread, Template, TemplateId};
 use crate::tables::id::NONE;
 use crate::tables::interner::Interner;
 use crate::tables::lists::Lists;
@@ -19,7 +19,16 @@ pub(crate) fn zone_label(cluster: &Cluster) -> Option<&'static str> {
     ZONES.into_iter().find(|label| cluster.nodes.iter().any(|node| node.labels.get(label).is_some()))
 }
 
-/// Numbers the workloads whose pods are replicas of one another and run until they are stopped.
+/// Whether its pods are replicas of one another, and run until they are stopped.
+pub(crate) fn is_service(template: &Template) -> bool {
+    let Template { owner, spec, gang, restart_group, .. } = template;
+    let lasts = |owner: &Owner| {
+        matches!(owner.kind, OwnerKind::ReplicaSet | OwnerKind::StatefulSet | OwnerKind::Other)
+    };
+    owner.as_ref().is_some_and(lasts) && !spec.runs_to_completion && gang.is_none() && restart_group.is_none()
+}
+
+/// Numbers the services.
 pub(crate) struct Services {
     by_template: Vec<u32>,
     pub(crate) count: usize,
@@ -29,13 +38,9 @@ impl Services {
     pub(crate) fn new<'a>(cluster: &'a Cluster) -> Self {
         let mut names = Interner::default();
         let number = |template: &'a Template| {
-            let Template { namespace, owner, workload, spec, gang, restart_group, .. } = template;
-            let owner = owner.as_ref()?;
-            let lasts =
-                matches!(owner.kind, OwnerKind::ReplicaSet | OwnerKind::StatefulSet | OwnerKind::Other);
-            let name = workload.as_ref().map_or(("", &*owner.name), |it| (&*it.kind, &*it.name));
-            (lasts && !spec.runs_to_completion && gang.is_none() && restart_group.is_none())
-                .then(|| names.intern((&**namespace, name)))
+            let owner = template.owner.as_ref().filter(|_| is_service(template))?;
+            let name = template.workload.as_ref().map_or(("", &*owner.name), |it| (&*it.kind, &*it.name));
+            Some(names.intern((&*template.namespace, name)))
         };
         let by_template = cluster.templates.iter().map(number).map(|id| id.unwrap_or(NONE)).collect();
         Self { by_template, count: names.len() }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// Each may import from those before it.
-const LAYERS: &str = "model gpus rule fault error validate options budget explanation outcome tables forms rules \
+const LAYERS: &str = "model parallel gpus rule fault error validate options budget explanation outcome tables forms rules \
     problem state flavors relax goals order bounds dense ilp placer pack moves verify explain warnings conclude solve \
     rebalance survival expansion capacity heuristics planner simulation internals";
 
