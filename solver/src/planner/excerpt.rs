@@ -16,8 +16,8 @@ use crate::outcome::{Binding, Outcome};
 const GROWTH: usize = 8;
 /// Past so many sizes of pod, choosing nodes for each costs more than it saves.
 const MOST_SIZES: usize = 64;
-/// One in so many nodes of a type is opened last.
-const SPARE_SHARE: usize = 4;
+/// The share of a type's nodes that is opened only as the other types run out.
+const MOST_SPARED: f64 = 0.25;
 
 /// Which of the nodes with room a plan chooses among.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,9 +119,24 @@ impl Planner {
     /// The last unused nodes of each type and zone, which pods yet to come may be confined to.
     fn spares(&mut self) -> Vec<NodeId> {
         let types = self.surveys.groups(Lens::of_types(), &self.hosts);
+        let unused = |node: &&usize| !self.room.is_used[**node];
+        // As the nodes that any pod may use run out, every type gives up its spares in step.
+        let (mut free, mut all) = (0.0, f64::MIN_POSITIVE);
+        for members in &types.members {
+            let node = &self.hosts[members[0]].node;
+            let size = if node.taints.is_empty() && !node.cordoned {
+                node.allocatable.get(Amounts::CPU) as f64
+            } else {
+                0.0
+            };
+            (free, all) = (
+                free + size * members.iter().filter(unused).count() as f64,
+                all + size * members.len() as f64,
+            );
+        }
         let last = |members: &Vec<usize>| {
-            let unused = members.iter().rev().filter(|&&node| !self.room.is_used[node]);
-            unused.take(members.len() / SPARE_SHARE).map(|&node| NodeId::new(node)).collect::<Vec<_>>()
+            let count = (members.len() as f64 * MOST_SPARED.min(0.75 * free / all)) as usize;
+            members.iter().rev().filter(unused).take(count).map(|&node| NodeId::new(node)).collect::<Vec<_>>()
         };
         types.members.iter().filter(|_| types.members.len() > 1).flat_map(last).collect()
     }
