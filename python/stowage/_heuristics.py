@@ -76,7 +76,8 @@ class Adapter:
 def _packing(text: str) -> Packing:
     request = json.loads(text)
     bins = [Bin(b["name"], b["room"], b.get("cards", []), b["used"]) for b in request["bins"]]
-    sets = {**dict(enumerate(request["binSets"])), None: range(len(bins))}
+    sets: dict[int | None, Sequence[int]] = dict(enumerate(request["binSets"]))
+    sets[None] = range(len(bins))
     items = [
         Item(i["name"], i["size"], i.get("cards", []), sets[i.get("binSet")])
         for i in request["items"]

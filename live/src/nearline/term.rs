@@ -201,7 +201,7 @@ impl<'a> Term<'a> {
     fn place_waiting_pods(&mut self) -> Result<(), Error> {
         let (stages, finished) = (self.holds.stages(), self.holds.finished(&self.view.store));
         let (mut refused, mut unplaced, mut work) = (Vec::new(), Vec::new(), Duration::ZERO);
-        let (mut next, mut is_whole) = (Some(0), true);
+        let (mut next, mut is_whole, began) = (Some(0), true, Instant::now());
         (self.burst, self.changed) = (None, false);
         while let Some(stage) = next.filter(|_| is_whole) {
             self.view.store.disturbed.clear();
@@ -214,6 +214,8 @@ impl<'a> Term<'a> {
         }
         self.holds.prune(&self.view.store);
         self.note_arrivals();
+        // Those that came meanwhile have been gathering since then.
+        self.burst = self.burst.map(|(_, last)| (began, last));
         if !is_whole {
             // What gave way to another scheduler is planned anew, before anything is concluded from it.
             self.burst.get_or_insert((Instant::now(), Instant::now()));
