@@ -95,4 +95,4 @@ def test_the_examples_run():
         return subprocess.check_output([sys.executable, script, *words[1:]], text=True)
 
     assert "first_fit, backfill" in run("researcher.py")
-    assert json.loads(run("submitter.py", CLUSTER))["spec"]["parallelism"] == 4
+    assert json.loads(run("submitter.py", CLUSTER))["spec"]["parallelism"] == 8
