@@ -100,11 +100,20 @@ impl<'a> Layers<'a> {
         }
     }
 
+    /// Makes room for so many pods that are like no other, which saves copying large tables as they grow.
+    pub(super) fn expect(&mut self, singles: usize) {
+        self.specs.reserve(singles);
+        self.templates.reserve(singles);
+        self.shapes.reserve(singles);
+    }
+
     pub(super) fn shape_of(&mut self, pod: &PodEntry) -> ShapeId {
         let (parts, standing) = (&pod.parts, Standing::of(pod));
         let identity = (Arc::as_ptr(&parts.meta).addr(), Arc::as_ptr(&parts.rules).addr(), standing, pod.new);
         let key = (identity, Arc::as_ptr(&parts.size).addr());
-        if let Some(&shape) = self.known_shapes.get(&key) {
+        // Hardly any claim has two pods, so remembering its pod would cost more than it saves.
+        let recurs = !parts.rules.names_a_claim();
+        if let Some(&shape) = recurs.then(|| self.known_shapes.get(&key)).flatten() {
             return shape;
         }
         let needs_limits = self.gate.is_real && parts.meta.owner.is_none();
@@ -120,7 +129,7 @@ impl<'a> Layers<'a> {
                 identity,
                 (size.lowest_memory_limit, size.cards.clone(), devices, tolerated, refusal.clone()),
             );
-            layers.known_templates.get(&key).copied().unwrap_or_else(|| {
+            recurs.then(|| layers.known_templates.get(&key).copied()).flatten().unwrap_or_else(|| {
                 let unit = layers.owners.unit_of(&parts.meta, pod.new);
                 let template = layers.template(
                     parts,
@@ -133,10 +142,11 @@ impl<'a> Layers<'a> {
                     },
                     refusal,
                 );
-                *layers.known_templates.entry(key).or_insert(template)
+                layers.known_templates.extend(recurs.then_some((key, template)));
+                template
             })
         });
-        self.known_shapes.insert(key, shape);
+        self.known_shapes.extend(recurs.then_some((key, shape)));
         shape
     }
 

@@ -71,9 +71,11 @@ pub(crate) fn cluster<'a>(
 ) -> Result<(Cluster, Vec<PodId>), Error> {
     let (mut cluster, mut warnings) = (Cluster::default(), Warnings::default());
     let read: Vec<_> = objects.collect();
-    let objects = distinct::objects(read.iter().copied());
     let secondhand = if are_distinct { Vec::new() } else { distinct::secondhand_pods(pods.iter().copied()) };
-    let every_pod = if are_distinct { pods } else { distinct::pods(pods.into_iter(), &secondhand) };
+    let (objects, every_pod) = rayon::join(
+        || distinct::objects(read.iter().copied()),
+        || if are_distinct { pods } else { distinct::pods(pods.into_iter(), &secondhand) },
+    );
     let nodes = nodes::add(&objects, &mut cluster, &mut warnings)?;
     let (mut pods, has_rare_pods) = on_known_nodes(&every_pod, &nodes, &mut warnings);
     nodes::add_unlisted_use(&objects, &pods, &nodes, &mut cluster, &mut warnings);
@@ -106,6 +108,7 @@ pub(crate) fn cluster<'a>(
     let quotas = quotas::Quotas::new(&objects, &catalog, &owners, &counts, &cluster);
     let quotas = quotas.settle(&pods, &gone, &nodes, &cluster);
     let mut layers = Layers::new(&catalog, &owners, quotas, gate, options);
+    layers.expect(cluster.storage.claims.len().min(pods.len()));
     let (mut shapes, mut firsts) = (Vec::with_capacity(pods.len()), Vec::new());
     for run in pods
         .chunk_by(|a, b| a.parts.is_same(&b.parts) && (Standing::of(a), a.new) == (Standing::of(b), b.new))

@@ -89,6 +89,7 @@ impl Draft<'_> {
     }
 
     fn add_volumes(&self, spec: &mut PodSpec, catalog: &Catalog) {
+        spec.volumes.reserve_exact(self.rules.volumes.len() + self.volumes.len());
         let stands = |name: &Text| !self.volumes.iter().any(|(replaced, _)| replaced == name);
         for (name, volume) in self.rules.volumes.iter().filter(|(name, _)| stands(name)) {
             match volume {

@@ -18,18 +18,28 @@ pub(super) fn default_class(objects: &[&Object]) -> Text {
 pub(super) fn add(objects: &[&Object], nodes: &NodeIndex, cluster: &mut Cluster) {
     let default_class = default_class(objects);
     let storage = &mut cluster.storage;
+    let claim = |object: &&Object| {
+        let Body::Claim(read) = &object.body else { return None };
+        let (mut claim, class) = (**read).clone();
+        (claim.namespace, claim.name) = (object.namespace.clone(), object.name.clone());
+        if class == Class::Default {
+            claim.request.class = default_class.clone();
+        }
+        Some(claim)
+    };
+    let volume = |object: &&Object| {
+        let Body::Volume(read) = &object.body else { return None };
+        let mut volume = (**read).clone();
+        volume.name = object.name.clone();
+        Some(volume)
+    };
+    (storage.claims, storage.volumes) = rayon::join(
+        || objects.iter().filter_map(claim).collect(),
+        || objects.iter().filter_map(volume).collect(),
+    );
     let (mut required, mut registered) = (Vec::new(), FxHashMap::default());
-    for Object { namespace, name, body, .. } in objects {
+    for Object { name, body, .. } in objects {
         match body {
-            Body::Claim(read) => {
-                let (mut claim, class) = (**read).clone();
-                (claim.namespace, claim.name) = (namespace.clone(), name.clone());
-                if class == Class::Default {
-                    claim.request.class = default_class.clone();
-                }
-                storage.claims.push(claim);
-            }
-            Body::Volume(volume) => storage.volumes.push_mut((**volume).clone()).name = name.clone(),
             Body::StorageClass(class, _) => storage.classes.push_mut((**class).clone()).name = name.clone(),
             Body::StorageCapacity(capacity) => storage.capacities.extend(capacity.as_deref().cloned()),
             Body::CsiDriver { publishes_capacity, must_be_present, .. } => {

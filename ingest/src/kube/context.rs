@@ -97,6 +97,11 @@ impl Context {
         self.intern(&value.str())
     }
 
+    /// For names and ids, which hardly recur, and would only crowd the shared strings.
+    pub(super) fn own_text(value: Value) -> Option<Text> {
+        Some(value.str()).filter(|text| !text.is_empty()).map(Text::from)
+    }
+
     /// `None` if it is empty.
     pub(super) fn some_text(&mut self, value: Value) -> Option<Text> {
         Some(value.str()).filter(|text| !text.is_empty()).map(|text| self.intern(&text))
@@ -193,10 +198,13 @@ impl Context {
     }
 
     pub(super) fn object(&mut self, kind: &'static Kind, name: &str, value: Value) -> Object {
-        let mut slim = Vec::with_capacity(512);
+        let mut slim = std::mem::take(&mut self.slim);
+        slim.clear();
         kind.keep.write(value, &mut slim);
         let body = self.parse_slim(&slim, value, |value, context| kind.read(value, context));
-        self.assemble(kind, name, &slim, body)
+        let object = self.assemble(kind, name, &slim, body);
+        self.slim = slim;
+        object
     }
 
     /// Parses the slim copy, so that nothing can depend on a field that snapshots lack. If

@@ -92,7 +92,7 @@ impl Context {
         }
         // Nobody types a list of pods, and it may be very long.
         let is_from_program = (is_pod && listed) || metadata.get("uid").is_set();
-        if !is_from_program {
+        if !is_from_program && !name.starts_with("PersistentVolume") {
             batch.notes.extend(lint::notes(name, &own_name, value));
         }
         if is_pod && !own_name.is_empty() {

@@ -81,12 +81,12 @@ pub(crate) struct AttachmentInfo {
 }
 
 pub(super) fn pod_volumes(list: Value, context: &mut Context) -> Vec<(Text, Volume)> {
-    let mut volumes = Vec::new();
+    let mut volumes = Vec::with_capacity(list.items().count());
     for volume in list.items() {
         let name = context.text(volume.get("name"));
         let mut add = |read| volumes.push((name.clone(), read));
         if let Some(claim) = volume.get("persistentVolumeClaim").if_set() {
-            add(Volume::Known(PodVolume::Claim(context.text(claim.get("claimName")))));
+            add(Volume::Known(PodVolume::Claim(claim.get("claimName").str().into())));
         } else if let Some(ephemeral) = volume.get("ephemeral").if_set() {
             add(Volume::Ephemeral(claim_template(ephemeral.get("volumeClaimTemplate"), context)));
         } else if let Some(directory) = volume.get("emptyDir").or(volume.get("hostPath")).if_set() {
@@ -138,7 +138,8 @@ fn migrated(source: Value) -> Option<(&'static str, Text, Text)> {
 }
 
 fn access_modes(spec: Value) -> AccessModes {
-    let has = |mode| spec.get("accessModes").items().any(|listed| listed.str() == mode);
+    let listed: Vec<_> = spec.get("accessModes").items().map(Value::str).collect();
+    let has = |mode| listed.iter().any(|listed| listed == mode);
     model!(AccessModes {
         read_write_once: has("ReadWriteOnce"),
         read_only_many: has("ReadOnlyMany"),
@@ -152,16 +153,16 @@ fn class_name(object: Value) -> Value {
 }
 
 pub(super) fn claim_template(claim: Value, context: &mut Context) -> ClaimTemplate {
-    let spec = claim.get("spec");
+    let (spec, class) = (claim.get("spec"), class_name(claim));
     let request = model!(ClaimRequest {
-        class: context.text(class_name(claim)),
+        class: context.text(class),
         bytes: spec.path("resources.requests.storage").quantity().unwrap_or(0),
         modes: access_modes(spec),
         block: spec.get("volumeMode").str() == "Block",
         selector: context.selector(spec.get("selector")).unwrap_or_default(),
         attributes_class: context.text(spec.get("volumeAttributesClassName")),
     });
-    ClaimTemplate { request, class: if class_name(claim).is_set() { Class::Given } else { Class::Default } }
+    ClaimTemplate { request, class: if class.is_set() { Class::Given } else { Class::Default } }
 }
 
 pub(super) fn claim(object: Value, context: &mut Context) -> Body {
@@ -169,9 +170,9 @@ pub(super) fn claim(object: Value, context: &mut Context) -> Body {
     let ClaimTemplate { request, class } = claim_template(object, context);
 
     let mut claim = model!(Claim {
-        uid: context.some_text(metadata.get("uid")),
+        uid: Context::own_text(metadata.get("uid")),
         request,
-        volume_name: context.some_text(object.path("spec.volumeName")),
+        volume_name: Context::own_text(object.path("spec.volumeName")),
         bind_completed: metadata.get("annotations").label(BIND_COMPLETED).is_set(),
         lost: phase == "Lost",
         terminating: metadata.get("deletionTimestamp").is_set(),
@@ -189,12 +190,12 @@ pub(super) fn volume(object: Value, context: &mut Context) -> Body {
     let csi = spec
         .get("csi")
         .if_set()
-        .map(|csi| (context.text(csi.get("driver")), context.text(csi.get("volumeHandle"))));
+        .map(|csi| (context.text(csi.get("driver")), csi.get("volumeHandle").str().into()));
     let claim = spec.get("claimRef").if_set().map(|claim| {
         (
             context.text(claim.get("namespace")),
-            context.text(claim.get("name")),
-            context.some_text(claim.get("uid")),
+            claim.get("name").str().into(),
+            Context::own_text(claim.get("uid")),
         )
     });
     Body::Volume(Box::new(model!(PersistentVolume {

@@ -1,7 +1,6 @@
 //! The rules, one to a module. Each turns what it knows of Kubernetes into [`Forms`].
 
 mod affinity;
-mod attachment;
 mod counts;
 pub(crate) mod destinations;
 pub(crate) mod devices;
@@ -22,7 +21,7 @@ pub(crate) mod volumes;
 use crate::forms::Forms;
 
 /// Those that read what node sets have left come last.
-pub(crate) const RULES: [fn(&mut Forms); 15] = [
+pub(crate) const RULES: [fn(&mut Forms); 14] = [
     holds::compile,
     taints::compile,
     node_affinity::compile,
@@ -31,7 +30,6 @@ pub(crate) const RULES: [fn(&mut Forms); 15] = [
     ports::compile,
     node_limits::compile,
     volumes::compile,
-    attachment::compile,
     devices::compile,
     disk::compile,
     spread::compile,

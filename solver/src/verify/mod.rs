@@ -1,6 +1,5 @@
 //! Replays a plan against the cluster, with books of its own.
 
-mod attachment;
 mod cards;
 mod devices;
 mod disk;

@@ -1,6 +1,7 @@
 //! Who mounts what, and which claims have found a volume.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Violation;
 use super::world::require;
@@ -21,10 +22,12 @@ pub(super) struct Volumes<'a> {
     cluster: &'a Cluster,
     catalog: Catalog,
     exclusive_users: FxHashMap<usize, Vec<PodId>>,
+    /// By claim whose volume attaches to one node, the node of each pod that uses it.
+    attached_at: Vec<SmallVec<[NodeId; 2]>>,
     disks: FxHashMap<NodeId, Vec<Disk>>,
     slots: FxHashMap<(NodeId, usize), Slots>,
     /// The node of the first pod to use each claim that was unbound.
-    settled: FxHashMap<usize, NodeId>,
+    settled: Vec<Option<NodeId>>,
     stock: Stock,
 }
 
@@ -38,15 +41,16 @@ impl<'a> Volumes<'a> {
             slots.mounts.insert(volume, 0);
             slots.attached.push(volume);
         }
-        let (exclusive_users, disks, settled) = Default::default();
+        let (exclusive_users, disks) = Default::default();
         Some(Self {
             cluster,
             stock: catalog.provisioning.stock(),
             catalog,
             exclusive_users,
+            attached_at: vec![SmallVec::new(); cluster.storage.claims.len()],
             disks,
             slots,
-            settled,
+            settled: vec![None; cluster.storage.claims.len()],
         })
     }
 
@@ -77,8 +81,8 @@ impl<'a> Volumes<'a> {
         let provisioning = &self.catalog.provisioning;
         let mut open = Vec::new();
         for unbound in mounts.unbound() {
-            match unbound.claim().and_then(|claim| self.settled.get(&claim)) {
-                Some(&first) => {
+            match unbound.claim().and_then(|claim| self.settled[claim]) {
+                Some(first) => {
                     require(provisioning.follows(self.cluster, &unbound, first, node), Rule::VolumeBinding)?
                 }
                 None => open.push(unbound),
@@ -90,6 +94,22 @@ impl<'a> Volumes<'a> {
         )
     }
 
+    pub(super) fn may_attach(&self, pod: PodId, node: NodeId) -> bool {
+        let claims = self.catalog.mounts(self.cluster, pod).into_iter().flat_map(|it| it.on_one_node());
+        claims.map(|claim| &self.attached_at[claim]).all(|nodes| nodes.is_empty() || nodes.contains(&node))
+    }
+
+    pub(super) fn count_attached(&mut self, pod: PodId, node: NodeId, arrives: bool) {
+        for claim in self.catalog.mounts(self.cluster, pod).into_iter().flat_map(|it| it.on_one_node()) {
+            let nodes = &mut self.attached_at[claim];
+            if arrives {
+                nodes.push(node);
+            } else if let Some(at) = nodes.iter().position(|&other| other == node) {
+                nodes.swap_remove(at);
+            }
+        }
+    }
+
     /// Finds volumes for the claims of a pod that the plan places.
     pub(super) fn bind_claims(&mut self, pod: PodId, node: NodeId) {
         let Some(mounts) =
@@ -98,10 +118,10 @@ impl<'a> Volumes<'a> {
             return;
         };
         let open =
-            mounts.unbound().filter(|it| it.claim().is_none_or(|claim| !self.settled.contains_key(&claim)));
+            mounts.unbound().filter(|it| it.claim().is_none_or(|claim| self.settled[claim].is_none()));
         self.stock.take(&self.catalog.provisioning.demand(self.cluster, open, node));
         for claim in mounts.unbound().filter_map(|unbound| unbound.claim()) {
-            self.settled.entry(claim).or_insert(node);
+            self.settled[claim].get_or_insert(node);
         }
     }
 

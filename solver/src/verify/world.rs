@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::attachment::Attachments;
 use super::cards::Cards;
 use super::devices::Devices;
 use super::disk::Disks;
@@ -22,7 +21,6 @@ pub(super) struct World<'a> {
     cards: Cards<'a>,
     pub(super) peers: Peers<'a>,
     volumes: Option<Volumes<'a>>,
-    attachments: Option<Attachments<'a>>,
     devices: Option<Devices<'a>>,
     disks: Option<Disks<'a>>,
     ports: FxHashMap<(NodeId, u16), Vec<&'a HostPort>>,
@@ -57,7 +55,6 @@ impl<'a> World<'a> {
             cards: Cards::new(cluster),
             peers: Peers::new(cluster, plan),
             volumes: Volumes::new(cluster),
-            attachments: guards.enabled.then(|| Attachments::new(cluster)).flatten(),
             devices: Devices::new(cluster),
             disks: Disks::new(cluster, guards),
             ports: FxHashMap::default(),
@@ -114,7 +111,7 @@ impl<'a> World<'a> {
     #[inline]
     fn count_presence(&mut self, pod: PodId, node: NodeId, sign: i8) {
         self.peers.count_presence(pod, node, sign.into());
-        self.attachments.iter_mut().for_each(|it| it.count(self.cluster.template_of(pod), node, sign > 0));
+        self.volumes.iter_mut().for_each(|volumes| volumes.count_attached(pod, node, sign > 0));
     }
 
     /// The pod's wave is over, and all that it held is free.
@@ -149,7 +146,8 @@ impl<'a> World<'a> {
                 && Some(&it.workload) == template.workload.as_ref()
         };
         require(!self.guards.enabled || !self.cluster.rejections.iter().any(rejects), Rule::Rejected)?;
-        require(self.attachments.iter().all(|it| it.allow(template, at)), Rule::MultiAttach)?;
+        let attaches = || self.volumes.iter().all(|volumes| volumes.may_attach(pod, at));
+        require(!self.guards.enabled || attaches(), Rule::MultiAttach)?;
         self.room.check_guards(pod, at)?;
         let bytes = self.disks.as_ref().map_or(Ok([0; 2]), |disks| disks.check(pod, at))?;
         let too_low =

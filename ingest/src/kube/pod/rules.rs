@@ -126,6 +126,10 @@ impl PodPart for Rules {
 }
 
 impl Rules {
+    pub(crate) fn names_a_claim(&self) -> bool {
+        self.volumes.iter().any(|(_, volume)| matches!(volume, Volume::Known(PodVolume::Claim(_))))
+    }
+
     fn add_affinity(&mut self, side: &str, strength: &str, terms: Value, context: &mut Context) {
         let weight = |item: Value| item.get("weight").int::<i32>().unwrap_or(1).clamp(0, 100);
         match (side, strength) {

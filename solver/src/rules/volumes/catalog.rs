@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use indexmap::IndexSet;
+use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::binding::{Provisioning, Reserved, Unbound};
@@ -45,6 +46,8 @@ enum Mount {
     Broken(Text),
     /// A ReadWriteOncePod claim.
     Exclusive(u32),
+    /// A claim whose volume attaches to one node at a time.
+    OnOneNode(u32),
     Disk(Disk),
     /// With its driver; only for drivers that some node limits.
     Attached(u32, Attachable),
@@ -73,6 +76,10 @@ impl<'a> Mounts<'a> {
 
     pub(crate) fn exclusive(self) -> impl Iterator<Item = usize> {
         those!(self, Mount::Exclusive(claim) => claim as usize)
+    }
+
+    pub(crate) fn on_one_node(self) -> impl Iterator<Item = usize> {
+        those!(self, Mount::OnOneNode(claim) => claim as usize)
     }
 
     pub(crate) fn disks(self) -> impl Iterator<Item = Disk> {
@@ -131,16 +138,15 @@ impl Catalog {
         let limits = (storage.attach_limits.iter())
             .map(|(node, driver, limit)| ((*node, drivers.insert_full(driver.clone()).0), *limit))
             .collect();
-        let names = || {
-            let claims =
-                storage.claims.iter().zip(0..).map(|(claim, at)| ((&*claim.namespace, &*claim.name), at));
-            (
-                claims.collect(),
-                storage.volumes.iter().zip(0..).map(|(volume, at)| (&*volume.name, at)).collect(),
-            )
+        let claims = || {
+            let named = storage.claims.iter().map(|claim| (&*claim.namespace, &*claim.name));
+            named.zip(0..).collect()
         };
-        let ((claims, volumes), provisioning) =
-            rayon::join(names, || Provisioning::new(cluster, &mut NodeFinder::new(cluster)));
+        let volumes = || {
+            let volumes: FxHashMap<&str, u32> = storage.volumes.iter().map(|it| &*it.name).zip(0..).collect();
+            (volumes, Provisioning::new(cluster, &mut NodeFinder::new(cluster)))
+        };
+        let (claims, (volumes, provisioning)) = rayon::join(claims, volumes);
         let (mounts, by_pod, attachments) = Default::default();
         let by_template = vec![0..0; cluster.templates.len()];
         let catalog =
@@ -193,7 +199,8 @@ impl<'a> Resolver<'a> {
         let mut is_bound = vec![false; storage.volumes.len()];
         let volume_of: Vec<Option<u32>> = storage
             .claims
-            .iter()
+            .par_iter()
+            .with_min_len(1024)
             .map(|claim| self.volumes.get(&**claim.volume_name.as_ref()?).copied())
             .collect();
         for (claim, volume) in storage.claims.iter().zip(&volume_of) {
@@ -216,12 +223,18 @@ impl<'a> Resolver<'a> {
             Some((it.node, self.catalog.drivers.get_index_of(&*it.driver)?, handle))
         });
         self.catalog.attachments = attachments.collect();
+        // These lookups miss the cache, and unlike the rest they can share threads.
+        let first_claim = |template: &Template| {
+            let (namespace, name) = template.claims().next()?;
+            self.claims.get(&(&**namespace, &**name)).copied()
+        };
+        let first_claims: Vec<_> = cluster.templates.par_iter().with_min_len(1024).map(first_claim).collect();
         for (at, pod) in cluster.pods.iter().enumerate() {
             let id = cluster[pod.shape].template;
             if cluster[id].spec.volumes.is_empty() || !self.catalog.by_template[id.index()].is_empty() {
                 continue;
             }
-            let range = self.resolve(pod, &cluster[id], &volume_of);
+            let range = self.resolve(pod, &cluster[id], first_claims[id.index()], &volume_of);
             if has_claims_by_pod(&cluster[id]) {
                 self.catalog.by_pod.insert(PodId::new(at), range);
             } else {
@@ -231,7 +244,7 @@ impl<'a> Resolver<'a> {
         Catalog { handles: self.handles.len(), ..self.catalog }
     }
 
-    fn resolve(&mut self, pod: &Pod, template: &'a Template, volume_of: &[Option<u32>]) -> Range<u32> {
+    fn resolve(&mut self, pod: &Pod, template: &'a Template, mut first_claim: Option<u32>, volume_of: &[Option<u32>]) -> Range<u32> {
         self.first = self.catalog.mounts.len();
         for (volume, position) in template.spec.volumes.iter().zip(0..) {
             let own_name: Text;
@@ -253,7 +266,8 @@ impl<'a> Resolver<'a> {
                 }
             };
             let claims: &FxHashMap<(&str, &str), u32> = &self.claims;
-            let is_usable = claims.get(&(&*template.namespace, &**name)).copied().is_some_and(|at| {
+            let found = first_claim.take_if(|_| !is_ephemeral);
+            let is_usable = found.or_else(|| claims.get(&(&*template.namespace, &**name)).copied()).is_some_and(|at| {
                 let claim = &self.cluster.storage.claims[at as usize];
                 (self.add_claim(at, claim, volume_of[at as usize], is_ephemeral)
                     || (pod.uid.is_none() && self.binds_when_created(claim, volume_of[at as usize])))
@@ -276,6 +290,9 @@ impl<'a> Resolver<'a> {
         let is_listed = || self.own().exclusive().any(|claim| claim == at as usize);
         if claim.request.modes.read_write_once_pod && !is_ephemeral && !is_listed() {
             self.catalog.mounts.push(Mount::Exclusive(at));
+        }
+        if claim.attaches_once && !is_ephemeral && self.own().on_one_node().all(|own| own != at as usize) {
+            self.catalog.mounts.push(Mount::OnOneNode(at));
         }
         let Some(volume) = volume else {
             self.attach(self.driver_of(&claim.request), Attachable::OfClaim(at));

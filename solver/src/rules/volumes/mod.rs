@@ -3,6 +3,7 @@
 //! A volume that one pod has to itself is a node set and an attach slot, and free local volumes are
 //! dimensions. Only what pods share, and real choices among volumes, need a check.
 
+mod attachment;
 mod binding;
 mod catalog;
 mod local;
@@ -29,6 +30,9 @@ use crate::tables::node_set::NodeSet;
 pub(super) fn compile(forms: &mut Forms) {
     let cluster = forms.cluster;
     let Some(catalog) = Catalog::new(cluster) else { return };
+    if forms.scope.guards.enabled {
+        attachment::compile(forms, &catalog);
+    }
     let users = Users::new(cluster, &catalog, forms.scope.moves_pods);
     let local = LocalVolumes::new(forms, &catalog, &users);
     let sorting = Sorting { catalog, users, local };
