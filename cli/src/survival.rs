@@ -1,10 +1,13 @@
 //! The result of `survive`, from which its JSON, its CSV and its summary are made.
 
+use std::io::{self, Write};
+
 use serde::Serialize;
 use stowage_ingest::plan::AddedNode;
 use stowage_solver::model::{Cluster, PodId, Text};
 
 use crate::summary::grouped;
+use crate::text::csv_row;
 use crate::wording;
 
 #[derive(Serialize)]
@@ -44,13 +47,34 @@ pub(crate) struct Absence {
     pub(crate) reason: &'static str,
 }
 
+impl Survival {
+    pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        csv_row(out, ["name", "nodes", "displaced", "placed", "survives", "down", "not_back"])?;
+        self.scenarios.iter().try_for_each(|it| {
+            let [nodes, displaced, placed] =
+                [it.nodes, it.displaced, it.placed].map(|count| count.to_string());
+            let absent: Vec<&str> = it.not_back.iter().map(|absence| &*absence.workload).collect();
+            csv_row(
+                out,
+                [
+                    &*it.name,
+                    &nodes,
+                    &displaced,
+                    &placed,
+                    &it.survives.to_string(),
+                    &it.down.join(" "),
+                    &absent.join(" "),
+                ],
+            )
+        })
+    }
+}
+
 impl Scenario {
     pub(crate) fn new(cluster: &Cluster, found: &stowage_solver::Scenario) -> Self {
         let workload = |pod: PodId| {
-            let template = cluster.template_of(pod);
-            let name =
-                template.workload.as_ref().map_or(wording::workload_name(cluster, pod), |top| &top.name);
-            format!("{}/{name}", template.namespace)
+            let (namespace, name) = wording::controller(cluster, pod);
+            format!("{namespace}/{name}")
         };
         let stranded = found
             .stranded

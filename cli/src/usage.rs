@@ -12,6 +12,8 @@ pub(crate) const WHOLE_CARD: u64 = 1000;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Total {
     pub(crate) allocatable: u128,
+    /// Without the nodes that the plan adds.
+    pub(crate) allocatable_before: u128,
     pub(crate) before: u128,
     pub(crate) after: u128,
 }
@@ -28,6 +30,11 @@ pub(crate) struct Seat<'a> {
 pub(crate) fn seats_now(cluster: &Cluster) -> impl Iterator<Item = Seat<'_>> {
     let pods = cluster.pods.iter().enumerate();
     pods.filter_map(|(at, pod)| Some(Seat { pod: PodId::new(at), node: pod.node?, cards: None }))
+}
+
+/// Without the DaemonSet pods that come with the nodes that are `added`.
+pub(crate) fn seats_before<'a>(cluster: &'a Cluster, added: &[bool]) -> impl Iterator<Item = Seat<'a>> {
+    seats_now(cluster).filter(|seat| !added[seat.node.index()])
 }
 
 pub(crate) fn seats_after<'a>(cluster: &'a Cluster, plan: &'a Plan) -> impl Iterator<Item = Seat<'a>> {
@@ -87,11 +94,13 @@ pub(crate) fn thousandths(millionths: u64) -> u64 {
 }
 
 /// The resources that nodes offer and pods request: CPU and memory first, pod slots last.
-pub(crate) fn totals<'a>(cluster: &'a Cluster, plan: &Plan) -> Vec<(&'a str, Total)> {
+pub(crate) fn totals<'a>(cluster: &'a Cluster, plan: &Plan, added: &[bool]) -> Vec<(&'a str, Total)> {
     let mut totals: FxHashMap<&str, Total> = FxHashMap::default();
-    for node in &cluster.nodes {
+    for (node, &is_added) in cluster.nodes.iter().zip(added) {
         for (name, amount) in offered(node) {
-            totals.entry(name).or_default().allocatable += u128::from(amount);
+            let total = totals.entry(name).or_default();
+            total.allocatable += u128::from(amount);
+            total.allocatable_before += if is_added { 0 } else { u128::from(amount) };
         }
         for (name, amount) in node.occupied.iter() {
             let total = totals.entry(name).or_default();
@@ -99,7 +108,9 @@ pub(crate) fn totals<'a>(cluster: &'a Cluster, plan: &Plan) -> Vec<(&'a str, Tot
             total.after += u128::from(amount);
         }
     }
-    tally(cluster, seats_now(cluster), |name, amount| totals.entry(name).or_default().before += amount);
+    tally(cluster, seats_before(cluster, added), |name, amount| {
+        totals.entry(name).or_default().before += amount
+    });
     tally(cluster, seats_after(cluster, plan), |name, amount| {
         totals.entry(name).or_default().after += amount
     });

@@ -38,7 +38,7 @@ mod yaml;
 
 use std::path::Path;
 
-use stowage_solver::model::{Cluster, Warning};
+use stowage_solver::model::Cluster;
 
 pub use error::{Error, ErrorKind};
 pub use kube::Kinds;
@@ -71,6 +71,6 @@ pub fn read_str(text: &str) -> Result<Cluster, Error> {
 
 /// Whether a warning says that the input may run pods which the cluster lacks, so that nobody can tell
 /// whether everything fits.
-pub fn is_doubt(warning: &Warning) -> bool {
-    [keys::CANNOT_TELL, keys::UNKNOWN_KIND, keys::MISSING_RUNTIME].contains(&&*warning.code)
+pub fn is_doubt(code: &str) -> bool {
+    [keys::CANNOT_TELL, keys::UNKNOWN_KIND, keys::MISSING_RUNTIME].contains(&code)
 }

@@ -137,3 +137,13 @@ pub struct Explained {
     pub pods: Vec<PodId>,
     pub explanation: Explanation,
 }
+
+impl Explanation {
+    /// Equal for pods that the same rules refuse for the same cause, whatever their sizes.
+    pub fn likeness(&self) -> impl std::hash::Hash + Eq {
+        let rules: Vec<_> = self.refusals.iter().map(|refusal| (refusal.rule, &refusal.subject)).collect();
+        let short = self.refusals.iter().flat_map(|refusal| &refusal.shortfalls);
+        let short: Vec<_> = short.map(|short| &short.resource).collect();
+        (self.cause, self.gang.as_ref().map(|gang| gang.gang), rules, short)
+    }
+}

@@ -54,7 +54,7 @@ pub(crate) fn run(args: Args) -> Answer {
     let (cluster, set) = &*Bulky::new(reader.finish_with_new()?);
     require_nodes(cluster)?;
     console::warnings(&cluster.warnings);
-    if set.is_empty() && cluster.warnings.iter().any(stowage_ingest::is_doubt) {
+    if set.is_empty() && cluster.warnings.iter().any(|warning| stowage_ingest::is_doubt(&warning.code)) {
         bail!("cannot tell how many fit, since the manifest's pods are not known");
     } else if set.is_empty() {
         bail!("{}: there is no pod in it to count", some_of(args.of.iter().map(|path| path.display()), 3));

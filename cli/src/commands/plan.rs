@@ -15,7 +15,6 @@ use crate::flags::{CatalogueFlags, added_nodes};
 use crate::forecast::Forecast;
 use crate::host::Bulky;
 use crate::solved::{self, Solved};
-use crate::summary;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,19 +78,22 @@ pub(crate) fn run(args: Args) -> Answer {
     let interrupt = solved::catch_interrupt(&mut options)?;
     let progress = solved::show_search();
     let (mut outcome, added_nodes) = match &types {
-        Some(types) => expand(&mut cluster, types, &options)?,
-        None => (args.algorithm.algorithm().solve(&cluster, &options)?, Vec::new()),
+        Some(types) => {
+            expand(&mut cluster, types, &options).map(|(outcome, added)| (outcome, Some(added)))?
+        }
+        None => (args.algorithm.algorithm().solve(&cluster, &options)?, None),
     };
     let by_solver = args.algorithm.algorithm().is_solver();
     let forecast = Forecast::new(&cluster, &mut outcome, &options, by_solver)?;
     drop(progress);
 
-    let (cluster, outcome, inputs) = (&*cluster, &*Bulky::new(outcome), &args.inputs);
-    let solved = Solved { cluster, outcome, options: &options, goal: None, inputs, added_nodes };
-    let write =
-        solved.publish(&output, &interrupt, || forecast.around(summary::plan(&solved, types.is_some())))?;
-    stats.write(read, &outcome.timings, write)?;
-    Ok(Verdict::no_if(args.require_all && !(outcome.unplaced.is_empty() && forecast.is_clear())))
+    let (started, outcome) = (Instant::now(), &*Bulky::new(outcome));
+    let mut solved = Solved::new(&cluster, outcome, (&options, &args.inputs), added_nodes);
+    forecast.record(solved.draft.rest.summary.get_or_insert_default());
+    solved.publish(&output, &interrupt)?;
+    stats.write(read, &outcome.timings, started.elapsed())?;
+    let review = solved.review();
+    Ok(Verdict::no_if(args.require_all && (!review.is_complete() || review.has_objections())))
 }
 
 fn expand(

@@ -12,7 +12,6 @@ use crate::flags::{
 use crate::host::Bulky;
 use crate::live::apply::ApplyFlags;
 use crate::solved::{self, Solved, solver_error};
-use crate::summary;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -85,19 +84,20 @@ pub(crate) fn run(args: Args) -> Answer {
     let progress = solved::show_search();
     let found = match &catalogue {
         Some(catalogue) => stowage_solver::replace(&mut cluster, catalogue, &options, &wanted)
-            .map(|found| (found.outcome, added_nodes(&cluster, catalogue, &found.added))),
-        None => stowage_solver::rebalance(&cluster, &options, &wanted).map(|outcome| (outcome, Vec::new())),
+            .map(|found| (found.outcome, Some(added_nodes(&cluster, catalogue, &found.added)))),
+        None => stowage_solver::rebalance(&cluster, &options, &wanted).map(|outcome| (outcome, None)),
     };
     let cluster = &*cluster;
     let (ref outcome, added_nodes) = found.map_err(|error| solver_error(cluster, error))?;
     drop(progress);
 
-    let (goal, inputs) = (Some(wanted.goal), &args.inputs);
-    let solved = Solved { cluster, outcome, options: &options, goal, inputs, added_nodes };
-    let write = solved.publish(&output, &interrupt, || summary::rebalance(&solved, &wanted))?;
-    stats.write(read, &outcome.timings, write)?;
+    let started = Instant::now();
+    let mut solved = Solved::new(cluster, outcome, (&options, &args.inputs), added_nodes);
+    solved.draft.rest.settings.set_rebalance(cluster, &wanted);
+    solved.publish(&output, &interrupt)?;
+    stats.write(read, &outcome.timings, started.elapsed())?;
     if let Some(connection) = &connection {
-        let plan = solved.draft().into_document();
+        let plan = solved.draft.to_document();
         let (flags, prices) = (&args.inputs.cluster, args.prices.known(&cluster.nodes));
         if interrupt.happened()
             || args.manner.follow_up(connection, flags, &plan, prices, &args.moves, &output)? == Verdict::No
@@ -105,5 +105,5 @@ pub(crate) fn run(args: Args) -> Answer {
             return Ok(Verdict::No);
         }
     }
-    Ok(Verdict::no_if(args.require_all && !summary::reached(outcome, &wanted)))
+    Ok(Verdict::no_if(args.require_all && !solved.review().is_complete()))
 }

@@ -7,8 +7,8 @@ use super::verify::{Checked, PlanArgs};
 use crate::exit::{Answer, Verdict, usage};
 use crate::flags::Output;
 use crate::output::Destination;
-use crate::report::Report;
-use crate::summary;
+use crate::report;
+use crate::summary::{self, Review};
 
 const EXAMPLES: &str = "\
 Example:
@@ -34,7 +34,9 @@ pub(crate) fn run(args: Args) -> Answer {
     }
     destination.spare(args.subject.files())?;
     let Checked { document, cluster, plan, findings } = &args.subject.check()?;
-    destination.write(|out| Report { cluster, document, plan, findings }.write(out))?;
+    let summary = &report::standing(cluster, document, plan, findings.is_empty());
+    destination
+        .write(|out| report::write_plan(out, &Review { cluster, document, summary, plan }, findings))?;
     if let Destination::File(path) = &destination {
         let mut page = summary::verify(document, findings);
         page.gap();

@@ -10,14 +10,16 @@ use crate::flags::{
 };
 use crate::host::Bulky;
 use crate::survival::{Scenario, Survival};
-use crate::text::{count, csv_row, suggestion};
-use crate::{console, solved, summary};
+use crate::text::{Page, count, suggestion};
+use crate::{console, report, solved, summary};
 
 const EXAMPLES: &str = "\
 Examples:
   stowage survive cluster.json --each kubernetes.io/hostname
   stowage survive cluster.json --lose karpenter.sh/capacity-type=spot --require-all
   stowage survive cluster.json --each topology.kubernetes.io/zone --add-nodes m6i.2xlarge";
+
+const FORMATS: &[Format] = &[Format::Table, Format::Json, Format::Yaml, Format::Csv, Format::Html];
 
 /// Would everything run again after losing some nodes?
 #[derive(Debug, clap::Args)]
@@ -48,7 +50,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Answer {
     let files = args.inputs.paths.iter().chain(args.prices.file()).chain(args.catalogue.file());
-    let (output, loss) = (args.output.open(Format::COMMON, files)?, args.loss()?);
+    let (output, loss) = (args.output.open(FORMATS, files)?, args.loss()?);
     let mut options = args.search.options(args.guards.guards());
     let mut cluster = Bulky::new(args.inputs.load()?);
     require_a_node(&cluster, &loss)?;
@@ -76,27 +78,14 @@ pub(crate) fn run(args: Args) -> Answer {
     let scenarios: Vec<Scenario> = scenarios.iter().map(|found| Scenario::new(&cluster, found)).collect();
     let survival =
         Survival { survives: scenarios.iter().all(|it| it.survives), scenarios, added_nodes, least_cost };
-    output.data(&survival, |out| {
-        csv_row(out, ["name", "nodes", "displaced", "placed", "survives", "down", "not_back"])?;
-        survival.scenarios.iter().try_for_each(|it| {
-            let [nodes, displaced, placed] =
-                [it.nodes, it.displaced, it.placed].map(|count| count.to_string());
-            let absent: Vec<&str> = it.not_back.iter().map(|absence| &*absence.workload).collect();
-            csv_row(
-                out,
-                [
-                    &*it.name,
-                    &nodes,
-                    &displaced,
-                    &placed,
-                    &it.survives.to_string(),
-                    &it.down.join(" "),
-                    &absent.join(" "),
-                ],
-            )
-        })
-    })?;
-    output.summary(|| summary::survival(&survival, catalogue.is_some()))?;
+    let on = |page| summary::survival(page, &survival, catalogue.is_some());
+    match output.format {
+        Format::Html => {
+            output.result(|out| report::write_summary(out, "stowage survive", &on(Page::whole())))?
+        }
+        _ => output.data(&survival, |out| survival.write_csv(out))?,
+    }
+    output.summary(|| on(Page::default()))?;
     Ok(Verdict::no_if(args.require_all && !survival.survives))
 }
 

@@ -74,7 +74,7 @@ fn of_cluster(names: &str, cluster: &Cluster, prices: &PriceFlags) -> Result<Cat
         }
         types.resize(nodes.len(), Text::from(name));
     }
-    prices.price(&mut nodes)?;
+    prices.price_models(&mut nodes)?;
     let catalogue = Catalogue::of_nodes(cluster, &types.into_iter().zip(&nodes).collect::<Vec<_>>());
     prices.require(&catalogue.offers.iter().map(|offer| &offer.node).collect::<Vec<_>>())?;
     Ok(catalogue)

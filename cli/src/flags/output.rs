@@ -21,7 +21,7 @@ pub(crate) enum Format {
     Csv,
     /// A v1 List of Binding (plan only)
     Bindings,
-    /// The report (plan, rebalance, bench and simulate only)
+    /// The report (plan, rebalance, survive, bench and simulate only)
     Html,
     /// The totals (bench and simulate only)
     Markdown,

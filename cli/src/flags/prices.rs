@@ -54,8 +54,20 @@ impl PriceFlags {
         nodes.iter().filter_map(|node| Some((node.name.clone(), price(node)?))).collect()
     }
 
+    /// Prices the models of new nodes, which take no label along that says otherwise.
+    pub(super) fn price_models(&self, models: &mut [Node]) -> Result<()> {
+        self.price(models)?;
+        for model in models {
+            if let (Some(price), Some(_)) = (model.price, model.labels.get(&self.price_label)) {
+                let label = (price as f64 / 1e6).to_string();
+                model.labels.set(Text::from(&*self.price_label), Text::from(label));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn price_types(&self, types: &mut [Node]) -> Result<()> {
-        self.price(types)?;
+        self.price_models(types)?;
         self.require(&types.iter().collect::<Vec<_>>())
     }
 
@@ -82,7 +94,7 @@ impl PriceFlags {
     }
 
     /// Returns the names of the nodes that are left without a price.
-    pub(super) fn price(&self, nodes: &mut [Node]) -> Result<Vec<Text>> {
+    fn price(&self, nodes: &mut [Node]) -> Result<Vec<Text>> {
         let mut listed = BTreeMap::new();
         if let Some(path) = &self.prices {
             let (name, text) = read_text(path)?;

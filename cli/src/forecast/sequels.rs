@@ -68,7 +68,8 @@ pub(super) fn play(cluster: &Cluster, plan: &Plan, options: &Options) -> Result<
     let (open, over): (Vec<_>, Vec<_>) = all.iter().partition(|progress| progress.is_open());
     played.completed = over.iter().map(|progress| progress.subject()).collect();
     if work < MOST_WORK {
-        played.stalled = warning("stalls", &open.iter().map(|progress| progress.stall()).collect::<Vec<_>>());
+        played.stalled =
+            warning(super::STALLS, &open.iter().map(|progress| progress.stall()).collect::<Vec<_>>());
     } else {
         let untried = open.iter().map(|progress| format!("{} has too many turns to try", progress.subject()));
         played.untried = warning(CANNOT_TELL, &untried.collect::<Vec<_>>());

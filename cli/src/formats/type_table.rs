@@ -60,7 +60,7 @@ fn types(sheet: &Sheet, reserves: &[(Text, Reserve)]) -> Result<Vec<Node>> {
         let zones: Vec<&str> = cell(sheet, row, &["zone", "zones"]).split_whitespace().collect();
         types.extend(zones.iter().map(|&zone| {
             let mut node = node.clone();
-            node.labels.set("topology.kubernetes.io/zone", zone);
+            node.labels.set(Node::ZONE, zone);
             node
         }));
         types.extend(zones.is_empty().then_some(node));

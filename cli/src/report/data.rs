@@ -2,13 +2,13 @@
 
 use std::hash::Hash;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use stowage_solver::model::{Health, Node, NodeId, PodId, ShapeId};
 
-use super::Report;
 use super::loads::{Load, Loads};
-use crate::text::unit_of;
+use crate::summary::Review;
+use crate::text::{price, unit_of};
 
 #[derive(Serialize)]
 pub(super) struct Data<'a> {
@@ -63,13 +63,14 @@ impl<T: Clone + Eq + Hash> Pool<T> {
 }
 
 impl<'a> Data<'a> {
-    pub(super) fn new(report: &'a Report, loads: &'a Loads) -> Self {
-        let cluster = report.cluster;
+    pub(super) fn new(review: &'a Review, loads: &'a Loads) -> Self {
+        let cluster = review.cluster;
         let (mut texts, mut sizes) = (Pool::new(), Pool::new());
         let shapes = (0..cluster.shapes.len()).map(ShapeId::new);
         let size_of: Vec<usize> = shapes.map(|shape| sizes.position(loads.size(cluster, shape))).collect();
-        let pods = pods(report, &size_of, &mut texts);
-        let added: FxHashSet<_> = report.document.added_nodes.iter().map(|node| &node.name).collect();
+        let pods = pods(review, &size_of, &mut texts);
+        let added = review.document.added_nodes.iter().map(|node| (&node.name, node.price()));
+        let added: FxHashMap<_, _> = added.collect();
         let nodes = cluster.nodes.iter().zip(&loads.nodes).map(|(node, load)| NodeEntry {
             name: &node.name,
             labels: node
@@ -77,8 +78,8 @@ impl<'a> Data<'a> {
                 .iter()
                 .map(|(key, value)| [key, value].map(|text| texts.position(text)))
                 .collect(),
-            notes: notes(node),
-            added: added.contains(&node.name),
+            notes: notes(node, added.get(&node.name).copied()),
+            added: added.contains_key(&node.name),
             offered: &load.offered,
             before: &load.before,
             staying: &load.staying,
@@ -92,8 +93,8 @@ impl<'a> Data<'a> {
     }
 }
 
-fn pods<'a>(report: &'a Report, size_of: &[usize], texts: &mut Pool<&'a str>) -> Vec<PodEntry<'a>> {
-    let Report { cluster, document, plan, .. } = *report;
+fn pods<'a>(review: &'a Review, size_of: &[usize], texts: &mut Pool<&'a str>) -> Vec<PodEntry<'a>> {
+    let Review { cluster, document, plan, .. } = *review;
     let moved = document.moves.iter().map(|step| ((&*step.namespace, &*step.pod), &*step.reason));
     let unplaced = document
         .unplaced
@@ -117,9 +118,15 @@ fn pods<'a>(report: &'a Report, size_of: &[usize], texts: &mut Pool<&'a str>) ->
     pods
 }
 
-/// What else bears on a node's pods.
-fn notes(node: &Node) -> Vec<String> {
+/// What else bears on a node's pods. A node that the plan adds comes with its price, if it has one.
+fn notes(node: &Node, added: Option<Option<u64>>) -> Vec<String> {
     let state = [
+        added.map(|cost| {
+            format!(
+                "Added by the plan{}",
+                cost.map_or(String::new(), |it| format!(", at a price of {}", price(it)))
+            )
+        }),
         node.cordoned.then(|| "Cordoned".to_owned()),
         (node.health != Health::Ready).then(|| format!("Condition {:?}", node.health)),
         node.usage.as_ref().map(|usage| {

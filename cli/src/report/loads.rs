@@ -38,12 +38,12 @@ pub(super) struct Load {
 }
 
 impl<'a> Loads<'a> {
-    pub(super) fn new(cluster: &'a Cluster, plan: &Plan) -> Self {
-        let mut resources = usage::totals(cluster, plan);
+    pub(super) fn new(cluster: &'a Cluster, plan: &Plan, added: &[bool]) -> Self {
+        let mut resources = usage::totals(cluster, plan, added);
         resources.truncate(MOST_RESOURCES);
         let mut loads = Self { resources, nodes: Vec::new(), gpus: Gpus::of(cluster) };
         loads.nodes = cluster.nodes.iter().map(|node| loads.unloaded(node)).collect();
-        for seat in usage::seats_now(cluster) {
+        for seat in usage::seats_before(cluster, added) {
             let taken = loads.taken(cluster, seat);
             loads.nodes[seat.node.index()].before.add(&taken);
         }
@@ -168,7 +168,7 @@ mod tests {
         for node in [0, 1].map(stowage_solver::model::NodeId::new) {
             plan.bindings.push(Binding::new(cluster.add_pod(Pod::new("p", shape)), node));
         }
-        let loads = Loads::new(&cluster, &plan);
+        let loads = Loads::new(&cluster, &plan, &[false; 3]);
         let gpus = loads.column(Amounts::GPU).unwrap();
         assert_eq!(loads.nodes.iter().map(|node| node.stranded[gpus]).collect::<Vec<_>>(), [7, 0, 0]);
     }

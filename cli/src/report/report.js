@@ -1,4 +1,4 @@
-// Draws the map, the GPUs, the moves and the search. Users' text only ever becomes text nodes.
+// Draws the map, the cards, a node's panel and the search. Users' text only ever becomes text nodes.
 "use strict";
 
 /**
@@ -50,7 +50,7 @@
   /** @param {Pod} pod */
   const podName = (pod) => `${texts[pod[1]]}/${pod[0]}`;
   /** @type {(at: number, pod?: Pod) => HTMLElement} */
-  const nodeLink = (at, pod) => button("link", nodes[at].name, () => showNode(nodes[at], pod));
+  const nodeLink = (at, pod) => button("link", nodes[at].name, () => visit(nodes[at].name, pod));
 
   /** @type {(column: number, value: number) => string} */
   const amount = (column, value) => {
@@ -87,6 +87,9 @@
       page = Math.min(page * 2, 2000);
     };
     const more = button("more", "", showMore);
+    more.addEventListener("unfold", () => {
+      while (!more.hidden) showMore();
+    });
     showMore();
     return make("div", "scroll", list, more);
   };
@@ -111,16 +114,22 @@
     return Math.max(0, shares.indexOf(Math.max(...shares)));
   };
 
+  /** What tells a node from the others: cloud names differ only at the start of their first label. @param {Host} node */
+  const shortName = (node) => {
+    const first = node.name.split(/\.(?!\d)/)[0];
+    return first.length > 16 ? `…${first.slice(-15)}` : first;
+  };
+
   /** @type {(members: Host[], side: Side, width: number) => SVGElement} */
   const drawBoxes = (members, side, width) => {
     const named = nodes.length <= MOST_NAMED_BOXES;
     const pitch = Math.max(8, Math.min(28, Math.floor(Math.sqrt((width * 420) / nodes.length))));
-    const across = Math.max(1, Math.floor(width / (named ? 132 : pitch)));
+    const across = Math.max(1, Math.floor(width / (named ? 140 : pitch)));
     const [stepX, stepY] = named ? [Math.floor(width / across), 62] : [pitch, Math.round(pitch * 1.25)];
     const [top, gap] = named ? [16, 8] : [0, pitch > 12 ? 3 : 1];
     const [w, h] = [stepX - gap, stepY - gap - top];
     const height = Math.ceil(members.length / across) * stepY;
-    const svg = draw("svg", { width, height, role: "img", "aria-label": `${members.length} nodes ${side}` });
+    const svg = draw("svg", { width, height, viewBox: `0 0 ${width} ${height}`, tabindex: 0, role: "application", "aria-label": `${count(members.length, "node")} ${side}` });
     // One path for each state keeps thousands of nodes quick.
     const paths = { free: "", empty: "", stays: "", arrives: "", leaves: "", mark: "" };
     members.forEach((node, at) => {
@@ -140,9 +149,8 @@
         paths.mark += `M${midX - arm} ${midY - arm}l${2 * arm} ${2 * arm}m0 ${-2 * arm}l${-2 * arm} ${2 * arm}`;
       }
       if (!named) return;
-      const name = node.name.length > 15 ? `…${node.name.slice(-14)}` : node.name;
       const load = percent(node[side].amounts[column], node.offered[column]);
-      svg.append(draw("text", { x, y: y - 4 }, name), draw("text", { x: x + w, y: y - 4, class: "share" }, load));
+      svg.append(draw("text", { x, y: y - 4 }, shortName(node)), draw("text", { x: x + w, y: y - 4, class: "share" }, load));
     });
     svg.append(...Object.entries(paths).map(([state, d]) => draw("path", { class: state, d })));
 
@@ -152,17 +160,38 @@
       const x = Math.floor((event.clientX - frame.left) / stepX);
       return x < across ? members[Math.floor((event.clientY - frame.top) / stepY) * across + x] : undefined;
     };
-    svg.onmousemove = (event) => showTip(event, nodeAt(event));
-    svg.onmouseleave = (event) => showTip(event, undefined);
+    svg.onmousemove = (event) => showTip(nodeAt(event), event.clientX, event.clientY);
+    svg.onmouseleave = () => showTip(undefined, 0, 0);
     svg.onclick = (event) => {
       const node = nodeAt(event);
-      if (node) showNode(node);
+      if (node) visit(node.name);
+    };
+
+    const cursor = svg.appendChild(draw("rect", { class: "cursor", width: w, height: h }));
+    let chosen = 0;
+    /** @param {number} at */
+    const choose = (at) => {
+      chosen = Math.max(0, Math.min(members.length - 1, at));
+      cursor.setAttribute("x", String((chosen % across) * stepX));
+      cursor.setAttribute("y", String(Math.floor(chosen / across) * stepY + top));
+      cursor.scrollIntoView({ block: "nearest" });
+      const { left, bottom } = cursor.getBoundingClientRect();
+      showTip(members[chosen], left, bottom - 10);
+    };
+    svg.addEventListener("focus", () => svg.matches(":focus-visible") && choose(chosen));
+    svg.addEventListener("blur", () => showTip(undefined, 0, 0));
+    svg.onkeydown = (event) => {
+      const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across, Home: -Infinity, End: Infinity }[event.key];
+      if (step && !event.altKey) choose(chosen + step);
+      else if (event.key === "Enter" || event.key === " ") visit(members[chosen].name);
+      else return;
+      event.preventDefault();
     };
     return svg;
   };
 
-  /** @type {(event: MouseEvent, node: Host | undefined) => void} */
-  const showTip = (event, node) => {
+  /** @type {(node: Host | undefined, x: number, y: number) => void} */
+  const showTip = (node, x, y) => {
     const tip = byId("tip");
     tip.hidden = !node;
     if (!node) return;
@@ -171,8 +200,8 @@
       return node.offered[column] ? [`${name}: ${before} → ${after}`] : [];
     });
     tip.textContent = [node.name, ...lines].join("\n");
-    tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20)}px`;
-    tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight)}px`;
+    tip.style.left = `${Math.max(0, Math.min(x + 14, innerWidth - tip.offsetWidth - 20))}px`;
+    tip.style.top = `${Math.min(y + 14, innerHeight - tip.offsetHeight)}px`;
   };
 
   /** @param {Host} node */
@@ -183,7 +212,7 @@
   };
 
   const drawMap = () => {
-    const [map, key, order] = [byId("map"), Number(byId("group").value), byId("order").value];
+    const [map, key, order] = [byId("boxes"), Number(byId("group").value), byId("order").value];
     const byName = new Intl.Collator("en", { numeric: true }).compare;
     /** @param {Host} node */
     const weight = (node) => {
@@ -193,7 +222,7 @@
       return 100 * inUse + share(node, order, shownColumn(node, order)) + share(node, other, shownColumn(node, other)) / 50;
     };
     const weighed = nodes.map((node) => ({ node, weight: weight(node) }));
-    weighed.sort((a, b) => b.weight - a.weight || byName(a.node.name, b.node.name));
+    weighed.sort((a, b) => Number(a.node.added) - Number(b.node.added) || b.weight - a.weight || byName(a.node.name, b.node.name));
     /** @param {Host} node */
     const valueOf = (node) => texts[node.labels.find((label) => label[0] === key)?.[1] ?? -1] ?? "(no such label)";
     const groups = groupBy(weighed.map(({ node }) => node), (node) => (key < 0 ? "All nodes" : valueOf(node) || "(empty)"));
@@ -206,9 +235,10 @@
     /** @type {Side[]} */
     const sides = ["before", "after"];
     map.replaceChildren(...groups.flatMap(([title, members]) => sides.map((side) => {
-      const used = members.filter((node) => node[side].used).length;
-      const note = make("span", "faint", ` ${side}: ${digits.format(used)} of ${digits.format(members.length)} in use`);
-      return make("div", "", make("h3", "", title, note), drawBoxes(members, side, width));
+      const present = members.filter((node) => side === "after" || !node.added);
+      const used = present.filter((node) => node[side].used).length;
+      const note = make("span", "faint", ` ${side}: ${digits.format(used)} of ${digits.format(present.length)} in use`);
+      return make("div", "", make("h3", "", title, note), present.length ? drawBoxes(present, side, width) : "");
     })));
   };
 
@@ -223,12 +253,12 @@
     byId("group").append(new Option("nothing", "-1"));
     for (const option of options) byId("group").append(option);
     for (const id of ["resource", "group", "order"]) byId(id).onchange = drawMap;
-    let drawnAt = byId("map").clientWidth;
+    let drawnAt = byId("boxes").clientWidth;
     drawMap();
     new ResizeObserver(() => {
-      if (drawnAt !== byId("map").clientWidth) drawMap();
-      drawnAt = byId("map").clientWidth;
-    }).observe(byId("map"));
+      if (drawnAt !== byId("boxes").clientWidth) drawMap();
+      drawnAt = byId("boxes").clientWidth;
+    }).observe(byId("boxes"));
   };
 
   // GPUs.
@@ -259,25 +289,12 @@
     }));
   };
 
-  // Moves, one node's pods, and the search.
-
-  const setUpWaves = () => {
-    const waves = groupBy(pods.filter((pod) => pod[3] >= 0 && pod[3] !== pod[4]), (pod) => pod[5]);
-    waves.sort((a, b) => a[0] - b[0]);
-    byId("waves").append(paged(make("div", ""), waves, 20, ([wave, members]) => {
-      const sources = count(new Set(members.map((pod) => pod[3])).size, "node");
-      const title = make("summary", "", make("b", "", `Wave ${wave}`), `: ${count(members.length, "pod")} from ${sources}`);
-      const steps = paged(make("table", "", row("th", ["Pod", "From", "To", "Reason"])), members, 15, (pod) => {
-        const to = pod[4] < 0 ? make("b", "bad", "evicted") : nodeLink(pod[4], pod);
-        return row("td", [podName(pod), nodeLink(pod[3], pod), to, pod[4] < 0 ? "preempted" : texts[pod[6]]]);
-      });
-      return Object.assign(make("details", "", title, steps), { open: wave === waves[0][0] });
-    }));
-  };
+  // One node's pods, and the search.
 
   /** What the plan does with a pod. @param {Pod} pod */
   const fate = (pod) => {
     const [, , , from, to, wave, reason] = pod;
+    if (from < 0 && to < 0 && !texts[reason]) return make("span", "faint", "pending, and no part of this plan");
     if (from < 0 && to < 0) return make("span", "", make("b", "warn", "unplaced "), texts[reason]);
     if (from === to) return make("span", "faint", "stays on ", nodeLink(to, pod));
     if (from < 0) return make("span", "", "placed on ", nodeLink(to, pod));
@@ -309,8 +326,8 @@
     });
     detail.replaceChildren(make("div", "",
       make("div", "controls", make("h2", "", node.name), button("", "Close", () => detail.close())),
-      ...[...(node.added ? ["Added by the plan"] : []), ...node.notes].map((note) => make("p", "", note)),
-      make("table", "", row("th", ["Resource", "Before", "After", "Allocatable", ""]), ...loads),
+      ...node.notes.map((note) => make("p", "", note)),
+      make("div", "scroll", make("table", "", row("th", ["Resource", "Before", "After", "Allocatable", ""]), ...loads)),
       drawCards(node),
       make("h3", "", count(tenants.length, "pod")),
       list,
@@ -319,6 +336,37 @@
     ));
     byId("tip").hidden = true;
     if (!detail.open) detail.showModal();
+  };
+
+  // The address names the node whose panel is open, so Back closes it and a link can open it.
+
+  /** @type {(node: string, pod?: Pod) => void} */
+  const visit = (node, pod) => {
+    const address = new URLSearchParams(pod ? { node, pod: podName(pod) } : { node });
+    history.pushState((history.state ?? 0) + 1, "", `#${address}`);
+    followAddress();
+  };
+
+  const followAddress = () => {
+    const address = new URLSearchParams(location.hash.slice(1));
+    const node = nodes.find(({ name }) => name === address.get("node"));
+    if (node) showNode(node, pods.find((pod) => address.has("pod") && podName(pod) === address.get("pod")));
+    else detail.close();
+  };
+
+  const setUpPanel = () => {
+    detail.onclick = (event) => {
+      if (event.target === detail) detail.close();
+    };
+    detail.onclose = () => {
+      if (history.state) history.go(-history.state);
+      else if (location.hash.startsWith("#node=")) history.replaceState(null, "", "#");
+    };
+    addEventListener("popstate", followAddress);
+    addEventListener("click", ({ target }) => {
+      if (target instanceof HTMLElement && target.matches(".node")) visit(target.textContent ?? "");
+    });
+    followAddress();
   };
 
   const setUpSearch = () => {
@@ -351,11 +399,11 @@
     search.dispatchEvent(new Event("input"));
   };
 
-  detail.onclick = (event) => {
-    if (event.target === detail) detail.close();
-  };
+  addEventListener("beforeprint", () => {
+    for (const more of document.querySelectorAll("main .more")) more.dispatchEvent(new Event("unfold"));
+  });
   setUpMap();
   if (byId("racks")) setUpGpus();
-  if (byId("waves")) setUpWaves();
+  setUpPanel();
   setUpSearch();
 }

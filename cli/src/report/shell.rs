@@ -19,7 +19,7 @@ pub(crate) fn page(title: &str, style: &'static str, body: Markup, script: &'sta
             }
             body {
                 (body)
-                @if !script.is_empty() { script { (PreEscaped(script)) } }
+                script { (PreEscaped(include_str!("tables.js"))) (PreEscaped(script)) }
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use maud::{Markup, html};
+use maud::Markup;
 
 use crate::text::{Table, csv_row, printable};
 
@@ -48,20 +48,7 @@ impl Grid {
 
     /// `lead` goes before the first cell of each line.
     pub(super) fn html(&self, lead: impl Fn(usize) -> Markup) -> Markup {
-        html! {
-            div.scroll {
-                table {
-                    tr { @for (name, title) in self.names().zip(&self.titles) { th.number[is_number(title)] { (name) } } }
-                    @for (at, line) in self.lines.iter().enumerate() {
-                        tr {
-                            @for (column, (cell, title)) in line.iter().zip(&self.titles).enumerate() {
-                                td.number[is_number(title)] { @if column == 0 { (lead(at)) } (printable(cell)) }
-                            }
-                        }
-                    }
-                }
-            }
-        }
+        crate::report::markup::table(&self.table(), lead)
     }
 
     /// Numbers are bare, so that a program can read them.

@@ -4,7 +4,7 @@ use stowage_ingest::plan::Document;
 use stowage_solver::model::{Amounts, Cluster, PodId};
 use stowage_solver::{Capacity, Explained, Rule};
 
-use super::{figures, grouped, unplaced};
+use super::{grouped, unplaced};
 use crate::text::{Page, amount_of, count, number, sentence, some_of};
 use crate::wording::{self, Finding};
 
@@ -36,8 +36,20 @@ pub(crate) fn explain(cluster: &Cluster, groups: &[Explained]) -> Page {
         refused.iter().chain(&fitting).for_each(|group| detail(&mut page, cluster, group));
     } else {
         page.line("For one pod's figures and nodes, add --pod NS/NAME.");
-        let causes = unplaced::by_cause(refused.iter().map(|group| (&group.pods[..], &group.explanation)));
-        unplaced::describe(&mut page, cluster, &causes, "pod", MOST_LINES);
+        let cause = |groups: Vec<&Explained>| {
+            let pods: Vec<PodId> = groups.iter().flat_map(|group| &group.pods).copied().collect();
+            let first = &groups[0].explanation;
+            let differ =
+                first.gang.is_none() && groups.iter().any(|it| it.explanation.requests != first.requests);
+            unplaced::Cause {
+                pods: pods.len(),
+                names: wording::pod_names(cluster, &pods),
+                reason: wording::reason(cluster, first),
+                example: differ.then(|| cluster[first.pod].name.to_string()),
+            }
+        };
+        let causes = grouped(refused, |group| group.explanation.likeness()).into_iter().map(cause).collect();
+        unplaced::describe(&mut page, causes, "pod", MOST_LINES);
     }
     page
 }
@@ -82,7 +94,7 @@ pub(crate) fn verify(plan: &Document, findings: &[Finding]) -> Page {
         page.heading(format!("{} x {}", number(faults.len()), faults[0].code));
         faults.iter().take(MOST_EXAMPLES).for_each(|fault| page.line(format!("  {fault}")));
     }
-    figures::more(&mut page, kinds.len(), MOST_FAULT_KINDS, "more kind");
+    page.more(kinds.len(), MOST_FAULT_KINDS, "kind");
     page
 }
 

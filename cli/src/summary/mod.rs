@@ -1,17 +1,19 @@
-//! What a person reads in five seconds. Every list is capped, so that no input prints more than a screen.
+//! What a person reads in five seconds. On a screen every list is capped; the report has them whole.
 
 mod answers;
+mod disruption;
 mod figures;
+mod outlook;
 mod plan;
 mod purchase;
+mod quotas;
 mod rebalance;
+mod review;
 mod survival;
 mod unplaced;
 
 pub(crate) use answers::{capacity, explain, verify};
-pub(crate) use figures::{excess, gap};
-pub(crate) use plan::{plan, workloads};
-pub(crate) use rebalance::{reached, rebalance};
+pub(crate) use review::Review;
 pub(crate) use survival::survival;
 
 use std::hash::Hash;

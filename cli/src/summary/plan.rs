@@ -1,109 +1,104 @@
 //! The summary of `plan`.
 
-use stowage_solver::model::Cluster;
-use stowage_solver::{Binding, Maximize};
+use stowage_ingest::plan::{Summary, millionths};
+use stowage_solver::Binding;
 
-use super::figures::{self, gap};
-use super::{grouped, purchase, unplaced};
-use crate::solved::Solved;
-use crate::text::{Page, Table, amount, count, number, price, some_of};
+use super::figures::{self, aside, gap};
+use super::{Review, grouped, purchase, quotas, unplaced};
+use crate::text::{Listing, Page, amount, count, number, price, some_of};
 use crate::usage::CARDS;
 use crate::wording::workload_name;
 
-/// A larger batch gets no list of where its workloads go.
-const MOST_WORKLOADS: usize = 8;
+/// A larger batch gets no list on the screen.
+const PLACEMENTS: Listing = Listing {
+    section: "Where the pods go",
+    titles: &["WORKLOAD", ">PODS", "NODES"],
+    on_screen: 8,
+    noun: "workload",
+};
 const MOST_PODS_LISTED: usize = 20_000;
 
-/// `expanding` says that the plan was free to add nodes.
-pub(crate) fn plan(solved: &Solved, expanding: bool) -> Page {
-    let Solved { cluster, outcome, .. } = *solved;
-    let (pending, placed) = (cluster.pending().count(), outcome.plan.bindings.len());
-    let mut page = Page::default();
-    let headline = match pending - placed {
+pub(super) fn summary(page: &mut Page, review: &Review) {
+    let Summary { pending, placed, .. } = *review.summary;
+    let limit =
+        review.summary.bounds.as_ref().filter(|_| placed < pending).map(|bounds| match bounds.placed {
+            most if most <= placed => "no plan places more".into(),
+            most => format!("bound {}", number(most)),
+        });
+    let headline = match pending.saturating_sub(placed) {
         _ if pending == 0 => "No pod is pending. To plan a job, give its manifest as another input.".into(),
         0 if pending == 1 => "Placed the 1 pending pod.".into(),
         0 => format!("Placed all {} pending pods.", number(pending)),
-        _ => {
-            let limit = match outcome.bounds.placed {
-                most if most <= placed => "no plan places more".into(),
-                most => format!("bound {}", number(most)),
-            };
-            format!("Placed {} of {} ({limit}).", number(placed), count(pending, "pending pod"))
-        }
+        _ => format!("Placed {} of {}{}.", number(placed), count(pending, "pending pod"), aside(&limit)),
     };
-    page.headline(placed == pending, headline);
-    objectives(&mut page, solved, expanding);
-    figures::resources(&mut page, cluster, &outcome.plan);
-    placements(&mut page, cluster, &outcome.plan.bindings);
-    unplaced::list(&mut page, cluster, &outcome.unplaced);
-    page
+    page.headline(review.is_complete(), headline);
+    page.tile("Pods placed", format!("{} of {}", number(placed), number(pending)), limit.unwrap_or_default());
+    objectives(page, review);
+    purchase::list(page, &review.document.added_nodes);
+    figures::resources(page, review);
+    pods(page, review);
 }
 
-fn objectives(page: &mut Page, solved: &Solved, expanding: bool) {
-    let Solved { cluster, outcome, options, .. } = *solved;
-    let bounds = &outcome.bounds;
-    if let Some(value) = outcome.maximized {
-        let (name, unit) = match &options.maximize {
-            Maximize::Resource(name) => (&**name, &**name),
-            _ => ("GPUs", CARDS),
+fn objectives(page: &mut Page, review: &Review) {
+    let Review { document, summary, plan, .. } = *review;
+    let (settings, bounds) = (&document.settings, summary.bounds.as_ref());
+    if let Some(value) = summary.maximized {
+        let (name, unit) = if *settings.maximize == *"gpu" {
+            ("GPUs", CARDS)
+        } else {
+            (&*settings.maximize, &*settings.maximize)
         };
-        let limit = match bounds.maximized {
-            Some(most) if most > value => format!(" (bound {})", amount(unit, most)),
-            Some(_) => " (optimal)".into(),
-            None => String::new(),
-        };
-        page.line(format!("Placed of {name}: {}{limit}.", amount(unit, value)));
+        let limit = bounds.and_then(|bounds| bounds.maximized).map(|most| match most > value {
+            true => format!("bound {}", amount(unit, most)),
+            false => "optimal".into(),
+        });
+        page.line(format!("Placed of {name}: {}{}.", amount(unit, value), aside(&limit)));
     }
-    let before = number(outcome.nodes_used_before);
-    let nodes = format!(
-        "Nodes in use: {} of {}, from {before}",
-        number(outcome.nodes_used),
-        number(cluster.nodes.len())
-    );
-    if outcome.cost.is_some() || outcome.peak_load.is_some() || outcome.plan.bindings.is_empty() {
-        page.line(nodes + ".");
-    } else {
-        page.line(format!("{nodes} ({}).", gap(outcome.nodes_used as u64, bounds.nodes_used as u64, number)));
-    }
-    if let Some(load) = outcome.peak_load {
+    let packs = summary.cost.is_none() && summary.peak_load.is_none() && !plan.bindings.is_empty();
+    figures::nodes_in_use(page, review, bounds.filter(|_| packs).map(|bounds| bounds.nodes_used));
+    let mut measure = |title: &str, value: f64, bound: Option<f64>, show: fn(u64) -> String| {
+        let gap = gap(millionths(value), bound.map(millionths), show);
+        page.line(format!("{title}: {}{}.", show(millionths(value)), aside(&gap)));
+        page.tile(title, show(millionths(value)), gap.unwrap_or_default());
+    };
+    if let Some(load) = summary.peak_load {
         let show = |millionths: u64| format!("{:.1}%", millionths as f64 / 1e4);
-        page.line(format!("Peak load: {} ({}).", show(load), gap(load, bounds.peak_load.unwrap_or(0), show)));
+        measure("Peak load", load, bounds.and_then(|bounds| bounds.peak_load), show);
     }
-    match (outcome.cost, &solved.added_nodes[..]) {
-        (None, _) => {}
-        (Some(cost), _) if !expanding => page.line(format!(
-            "Price of those nodes: {} ({}).",
-            price(cost),
-            gap(cost, bounds.cost.unwrap_or(0), price)
-        )),
-        (_, []) if outcome.unplaced.is_empty() => page.line("Nodes to add: none."),
-        (_, []) => page.line("Nodes to add: none, since no type on offer lets a pod in."),
-        (_, nodes) => purchase::total(page, nodes, bounds.cost),
+    let least = bounds.and_then(|bounds| bounds.cost);
+    if settings.add_nodes || !document.added_nodes.is_empty() {
+        purchase::total(page, &document.added_nodes, least, review.is_complete());
+    } else if let Some(cost) = summary.cost {
+        measure("Price of the nodes in use", cost, least, price);
     }
-    figures::availability(page, solved);
-    figures::levels(page, solved);
-    purchase::list(page, &solved.added_nodes);
+    figures::availability(page, review);
+    figures::levels(page, review);
 }
 
-/// Where each workload's pods go.
-pub(super) fn placements(page: &mut Page, cluster: &Cluster, bindings: &[Binding]) {
-    let rows = (bindings.len() <= MOST_PODS_LISTED).then(|| workloads(cluster, bindings));
-    if let Some(rows) = rows.filter(|rows| rows.len() <= MOST_WORKLOADS) {
-        let mut table = Table::new(&["WORKLOAD", ">PODS", "NODES"]);
-        rows.for_each(|row| table.row(row));
-        page.table(table);
+/// What becomes of the pending pods.
+pub(super) fn pods(page: &mut Page, review: &Review) {
+    if page.is_whole() {
+        unplaced::list(page, &review.document.unplaced);
+        quotas::list(page, review);
+        placements(page, review);
+    } else {
+        placements(page, review);
+        unplaced::list(page, &review.document.unplaced);
     }
 }
 
-/// For each workload, in the order of names: its name, its number of pods, and its fullest nodes.
-pub(crate) fn workloads<'a>(
-    cluster: &'a Cluster,
-    bindings: &'a [Binding],
-) -> impl ExactSizeIterator<Item = [String; 3]> {
+/// For each workload, in the order of names: its number of pods, and its fullest nodes.
+fn placements(page: &mut Page, &Review { cluster, plan, .. }: &Review) {
+    if plan.bindings.len() > page.most(MOST_PODS_LISTED) {
+        return;
+    }
     let name = |step: &Binding| (&cluster.template_of(step.pod).namespace, workload_name(cluster, step.pod));
-    let mut workloads = grouped(bindings, |step| name(step));
+    let mut workloads = grouped(&plan.bindings, |step| name(step));
+    if workloads.len() > page.most(PLACEMENTS.on_screen) {
+        return;
+    }
     workloads.sort_by_key(|steps| name(steps[0]));
-    workloads.into_iter().map(move |mut steps| {
+    let row = |mut steps: Vec<&Binding>| {
         steps.sort_by_key(|step| step.node);
         let ((namespace, workload), pods) = (name(steps[0]), steps.len());
         let nodes = grouped(steps, |step| step.node).into_iter().map(|steps| match steps.len() {
@@ -111,5 +106,6 @@ pub(crate) fn workloads<'a>(
             pods => format!("{} ({pods})", cluster[steps[0].node].name),
         });
         [format!("{namespace}/{workload}"), number(pods), some_of(nodes, 4)]
-    })
+    };
+    page.list(&PLACEMENTS, workloads.into_iter().map(row));
 }

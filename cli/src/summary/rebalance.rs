@@ -1,176 +1,123 @@
 //! The summary of `rebalance`: gain against disruption, the bound, and what stands in the way.
 
-use stowage_solver::model::{Cluster, NodeId};
-use stowage_solver::{Goal, Holdout, Outcome, Rebalance};
+use stowage_ingest::plan::{Holdouts, Summary, millionths};
+use stowage_solver::Goal;
 
-use super::figures::{self, gap};
-use super::{grouped, plan, purchase, unplaced};
-use crate::solved::Solved;
-use crate::text::{Page, Table, count, number, percent, price, some_of};
-use crate::wording;
+use super::figures::{self, aside, gap};
+use super::{Review, disruption, plan, purchase};
+use crate::text::{Listing, Page, count, number, price, some_of};
 
-const MOST_STEPS: usize = 8;
-const MOST_PINS: usize = 8;
 const MOST_NODES: usize = 5;
-const MOST_WORKLOADS: usize = 6;
+const HOLDOUTS: Listing = Listing {
+    section: "What stands in the way",
+    titles: &["KEPT BY", ">NODES", ">PODS", "SUCH AS"],
+    on_screen: 8,
+    noun: "reason",
+};
 
-/// Whether all was done that was asked for.
-pub(crate) fn reached(outcome: &Outcome, wanted: &Rebalance) -> bool {
-    outcome
-        .rebalanced
-        .as_ref()
-        .is_none_or(|gain| gain.unresolved.is_empty() && gain.breaches.is_none_or(|(_, left)| left == 0))
-        && (wanted.goal != Goal::MakeRoom || outcome.unplaced.is_empty())
-}
-
-pub(crate) fn rebalance(solved: &Solved, wanted: &Rebalance) -> Page {
-    let Solved { cluster, outcome, .. } = *solved;
-    let gain = outcome.rebalanced.clone().unwrap_or_default();
-    let names = |nodes: &[NodeId]| some_of(nodes.iter().map(|&node| &cluster[node].name), MOST_NODES);
-    let mut page = Page::default();
-    page.headline(reached(outcome, wanted), headline(cluster, outcome, wanted));
-    for (title, nodes) in [("Freed", &gain.freed), ("Relieved", &gain.relieved)] {
+pub(super) fn summary(page: &mut Page, review: &Review, goal: Goal) {
+    let Review { document, summary, .. } = *review;
+    headline(page, review, goal);
+    if !summary.unresolved_nodes.is_empty() {
+        let title = if goal == Goal::Relieve { "Still over a threshold" } else { "Cannot be drained" };
+        page.setback(format!("{title}: {}.", some_of(&summary.unresolved_nodes, MOST_NODES)));
+    }
+    for (title, nodes) in [("Freed", &summary.freed_nodes), ("Relieved", &summary.relieved_nodes)] {
         if !nodes.is_empty() {
-            page.line(format!("{title}: {}.", names(nodes)));
+            page.line(format!("{title}: {}.", some_of(nodes, MOST_NODES)));
         }
     }
-    if !gain.unresolved.is_empty() {
-        let title = if wanted.goal == Goal::Relieve { "Still over a threshold" } else { "Cannot be drained" };
-        page.line(format!("{title}: {}.", names(&gain.unresolved)));
+    if !document.added_nodes.is_empty() {
+        purchase::total(page, &document.added_nodes, None, true);
     }
-    if !solved.added_nodes.is_empty() {
-        purchase::total(&mut page, &solved.added_nodes, None);
+    standing(page, review, goal);
+    disruption::share(page, review);
+    figures::levels(page, review);
+    purchase::list(page, &document.added_nodes);
+    disruption::workloads(page, review);
+    disruption::nodes(page, review);
+    disruption::steps(page, review);
+    if goal == Goal::MakeRoom {
+        plan::pods(page, review);
     }
-    standing(&mut page, solved, wanted);
-    purchase::list(&mut page, &solved.added_nodes);
-    steps(&mut page, cluster, outcome);
-    if wanted.goal == Goal::MakeRoom {
-        plan::placements(&mut page, cluster, &outcome.plan.bindings);
-        unplaced::list(&mut page, cluster, &outcome.unplaced);
-    }
-    holdouts(&mut page, cluster, &gain.holdouts);
-    page
+    let examples = page.most(1);
+    let row = |held: &Holdouts| {
+        let such_as: Vec<&str> = held.examples.iter().take(examples).map(String::as_str).collect();
+        [held.reason.to_string(), number(held.nodes), number(held.pods), such_as.join(", ")]
+    };
+    page.list(&HOLDOUTS, summary.kept_by.iter().map(row));
 }
 
-fn headline(cluster: &Cluster, outcome: &Outcome, wanted: &Rebalance) -> String {
-    let plan = &outcome.plan;
-    let (freed, relieved, unresolved) = match &outcome.rebalanced {
-        Some(gain) => (gain.freed.len(), gain.relieved.len(), gain.unresolved.len()),
-        None => (0, 0, 0),
-    };
-    let (broken, left) = outcome.rebalanced.as_ref().and_then(|gain| gain.breaches).unwrap_or_default();
-    let pending = cluster.pending().count();
-    let gain = match wanted.goal {
-        Goal::Relieve => format!("Relieves {}", count(relieved, "node")),
-        Goal::MakeRoom => {
-            format!("Lets in {} of {}", number(plan.bindings.len()), count(pending, "pending pod"))
+fn headline(page: &mut Page, review: &Review, goal: Goal) {
+    let Review { document, summary, plan, .. } = *review;
+    let Summary { pending, placed, .. } = *summary;
+    let (unresolved, drain) = (summary.unresolved_nodes.len(), document.settings.drain.len());
+    let (freed, relieved) = (summary.freed_nodes.len(), summary.relieved_nodes.len());
+    let broken = summary.misplaced_before.unwrap_or(0);
+    let (verb, title, done, missed, noun) = match goal {
+        Goal::Consolidate if drain > 0 => {
+            ("Drains", "Nodes drained", drain.saturating_sub(unresolved), unresolved, "node")
         }
+        Goal::Consolidate => ("Frees", "Nodes freed", freed, unresolved, "node"),
+        Goal::Relieve => ("Relieves", "Nodes relieved", relieved, unresolved, "node"),
+        Goal::MakeRoom => ("Lets in", "Pods let in", placed, pending.saturating_sub(placed), "pending pod"),
         Goal::Repair => {
-            format!("Mends {} of {}", number(broken.saturating_sub(left)), count(broken, "misplaced pod"))
+            let left = summary.misplaced.unwrap_or(0);
+            ("Mends", "Pods mended", broken.saturating_sub(left), left.min(broken), "misplaced pod")
         }
-        Goal::Consolidate => format!("Frees {}", count(freed, "node")),
     };
-    let waves =
-        plan.moves.iter().map(|step| step.wave).chain(plan.evictions.iter().map(|step| step.wave)).max();
-    let Some(waves) = waves else {
-        return match wanted.goal {
-            Goal::Relieve if unresolved == 0 => "Nothing to move: no node is over a threshold.".into(),
-            Goal::MakeRoom if pending == 0 => "Nothing to move: no pod is pending.".into(),
-            Goal::MakeRoom if !plan.bindings.is_empty() => format!("{gain} without a move."),
-            Goal::Consolidate if !wanted.drain.is_empty() && unresolved == 0 => {
-                "Nothing to move: already empty.".into()
-            }
-            Goal::Repair if broken == 0 => {
-                "Nothing to move: every pod meets its rules and preferences.".into()
-            }
-            Goal::Repair => {
-                format!("Nothing moves: no allowed move helps the {}.", count(broken, "misplaced pod"))
-            }
-            _ if unresolved > 0 => "Nothing moves: no allowed moves are enough.".into(),
-            Goal::MakeRoom => "Nothing to move: no allowed moves let a pending pod in.".into(),
-            _ => "Nothing to move: no allowed move gains enough.".into(),
+    let part = if missed > 0 { format!("{} of ", number(done)) } else { String::new() };
+    let all = done.saturating_add(missed);
+    let gain = format!("{verb} {part}{}", count(all, noun));
+    page.tile(title, format!("{part}{}", number(all)), "");
+    let text = match (disruption::last_wave(plan), goal) {
+        (Some(waves), _) => {
+            let evictions = match plan.evictions.len() {
+                0 => String::new(),
+                evicted => format!(" and {}", count(evicted, "eviction")),
+            };
+            format!("{gain} with {}{evictions} in {}.", count(plan.moves.len(), "move"), count(waves, "wave"))
+        }
+        (_, Goal::Relieve) if unresolved == 0 => "Nothing to move: no node is over a threshold.".into(),
+        (_, Goal::MakeRoom) if pending == 0 => "Nothing to move: no pod is pending.".into(),
+        (_, Goal::MakeRoom) if placed > 0 => format!("{gain} without a move."),
+        (_, Goal::MakeRoom) => "Nothing to move: no allowed moves let a pending pod in.".into(),
+        (_, Goal::Repair) if broken == 0 => {
+            "Nothing to move: every pod meets its rules and preferences.".into()
+        }
+        (_, Goal::Repair) => format!("Nothing moves: no allowed move helps the {}.", count(broken, noun)),
+        _ if unresolved > 0 => "Nothing moves: no allowed moves are enough.".into(),
+        _ if drain > 0 => "Nothing to move: already empty.".into(),
+        _ => "Nothing to move: no allowed move gains enough.".into(),
+    };
+    page.headline(review.is_complete(), text);
+}
+
+/// The nodes and price that remain. Their bound is a gap only for a plan that was free to reach it.
+fn standing(page: &mut Page, review: &Review, goal: Goal) {
+    let Review { document, summary, .. } = *review;
+    let is_ranked =
+        summary.optimal_in.iter().chain(&summary.unproven_in).any(|level| **level == *"objective");
+    let bounds = summary.bounds.as_ref().filter(|_| goal == Goal::Consolidate && is_ranked);
+    let is_open = summary.unproven_in.iter().any(|level| **level == *"objective");
+    let cap = document.settings.max_moves.filter(|_| is_open);
+    let reachable = bounds.filter(|_| cap.is_none());
+    figures::nodes_in_use(page, review, reachable.filter(|_| summary.cost.is_none()).map(|it| it.nodes_used));
+    if let Some(cost) = summary.cost.map(millionths) {
+        let saved = summary.cost_freed.map_or(0, millionths);
+        let gap = gap(cost, reachable.and_then(|bounds| bounds.cost).map(millionths), price);
+        let (before, cost, saved) = (price(cost.saturating_add(saved)), price(cost), price(saved));
+        page.line(format!(
+            "Price of the nodes in use: {cost}, from {before}{}, which saves {saved}.",
+            aside(&gap)
+        ));
+        page.tile("Saving", saved, format!("the nodes in use cost {before} → {cost}{}", aside(&gap)));
+    }
+    if let (Some(most), Some(bounds)) = (cap, bounds) {
+        let least = match bounds.cost {
+            Some(cost) => format!("costs less than {}", price(millionths(cost))),
+            None => format!("uses fewer than {}", count(bounds.nodes_used, "node")),
         };
-    };
-    let evictions = match plan.evictions.len() {
-        0 => String::new(),
-        evicted => format!(" and {}", count(evicted, "eviction")),
-    };
-    format!("{gain} with {}{evictions} in {}.", count(plan.moves.len(), "move"), count(waves, "wave"))
-}
-
-/// The nodes and price that remain, against their bounds, and the share of pods that is disturbed.
-fn standing(page: &mut Page, solved: &Solved, wanted: &Rebalance) {
-    let Solved { cluster, outcome, .. } = *solved;
-    let is_bounded = wanted.goal == Goal::Consolidate && wanted.drain.is_empty();
-    let bound = |value, bound, show: fn(u64) -> String| match is_bounded {
-        true => format!(" ({})", gap(value, bound, show)),
-        false => String::new(),
-    };
-    let (used, before) = (outcome.nodes_used, number(outcome.nodes_used_before));
-    let nodes = format!("Nodes in use: {} of {}, from {before}", number(used), number(cluster.nodes.len()));
-    match outcome.cost {
-        Some(cost) => {
-            let saved = price(outcome.rebalanced.as_ref().and_then(|gain| gain.cost_freed).unwrap_or(0));
-            let bound = bound(cost, outcome.bounds.cost.unwrap_or(0), price);
-            page.line(format!("{nodes}. Their price: {}{bound}, which saves {saved}.", price(cost)));
-        }
-        None => {
-            page.line(format!("{nodes}{}.", bound(used as u64, outcome.bounds.nodes_used as u64, number)))
-        }
+        page.line(format!("--max-moves allows {}. With any number of moves, no plan {least}.", number(most)));
     }
-    if let Some(most) = wanted.max_moves.filter(|_| is_bounded && !outcome.optimal) {
-        page.line(format!("The bound is for any number of moves, and --max-moves allows {}.", number(most)));
-    }
-    let restarted = outcome.plan.moves.len() + outcome.plan.evictions.len();
-    if restarted > 0 {
-        let running = cluster.pods.len() - cluster.pending().count();
-        let share = percent(restarted as u128, running as u128);
-        page.line(format!("Disrupts {} of {} ({share}).", number(restarted), count(running, "running pod")));
-        let pods = outcome
-            .plan
-            .moves
-            .iter()
-            .map(|step| step.pod)
-            .chain(outcome.plan.evictions.iter().map(|step| step.pod));
-        let name = |&pod: &_| (&cluster.template_of(pod).namespace, wording::workload_name(cluster, pod));
-        let workloads = grouped(pods, name).into_iter().map(|pods| {
-            let (namespace, workload) = name(&pods[0]);
-            format!("{namespace}/{workload} ({})", number(pods.len()))
-        });
-        page.line(format!("Workloads touched: {}.", some_of(workloads, MOST_WORKLOADS)));
-    }
-    figures::levels(page, solved);
-}
-
-fn steps(page: &mut Page, cluster: &Cluster, outcome: &Outcome) {
-    let evictions = outcome.plan.evictions.iter().map(|step| (step.wave, step.pod, step.from, "(evicted)"));
-    let moves =
-        outcome.plan.moves.iter().map(|step| (step.wave, step.pod, step.from, &*cluster[step.to].name));
-    let mut steps: Vec<_> = evictions.chain(moves).collect();
-    steps.sort_by_key(|step| step.0);
-    let mut table = Table::new(&[">WAVE", "POD", "FROM", "TO"]);
-    for &(wave, pod, from, to) in steps.iter().take(MOST_STEPS) {
-        table.row([
-            &wave.to_string(),
-            &wording::pod_name(cluster, pod).to_string(),
-            &*cluster[from].name,
-            to,
-        ]);
-    }
-    page.table(table);
-    figures::more(page, steps.len(), MOST_STEPS, "more step");
-}
-
-fn holdouts(page: &mut Page, cluster: &Cluster, holdouts: &[Holdout]) {
-    let pins = grouped(holdouts, |holdout| holdout.pin);
-    let mut table = Table::new(&["KEPT BY", ">NODES", ">PODS", "SUCH AS"]);
-    for held in pins.iter().take(MOST_PINS) {
-        let Holdout { pod, pin, .. } = *held[0];
-        let nodes = grouped(held, |holdout| cluster[holdout.pod].node).len();
-        let place = cluster[pod].node.map(|node| format!(" on {}", cluster[node].name)).unwrap_or_default();
-        let example = format!("{}{place}", wording::pod_name(cluster, pod));
-        table.row([wording::pin(pin), &number(nodes), &number(held.len()), &example]);
-    }
-    page.table(table);
-    figures::more(page, pins.len(), MOST_PINS, "more reason");
 }

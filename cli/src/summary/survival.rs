@@ -2,15 +2,26 @@
 
 use std::cmp::Reverse;
 
-use super::{figures, grouped, purchase};
-use crate::survival::{Scenario, Survival};
-use crate::text::{Page, Table, count, number, some_of};
+use super::{grouped, purchase};
+use crate::survival::{Absence, Scenario, Survival};
+use crate::text::{Listing, Page, count, number, some_of};
 
-const MOST_ROWS: usize = 8;
+const SCENARIOS: Listing = Listing {
+    section: "Scenarios",
+    titles: &["LOST", ">NODES", ">DISPLACED", ">PLACED", "DOWN MEANWHILE"],
+    on_screen: 8,
+    noun: "scenario",
+};
+const ABSENCES: Listing = Listing {
+    section: "What does not come back",
+    titles: &["CANNOT COME BACK", ">PODS", "AFTER LOSING", "WHY"],
+    on_screen: 8,
+    noun: "workload",
+};
 
 /// `buying` says that nodes could be added.
-pub(crate) fn survival(survival: &Survival, buying: bool) -> Page {
-    let (mut page, all) = (Page::default(), &survival.scenarios);
+pub(crate) fn survival(mut page: Page, survival: &Survival, buying: bool) -> Page {
+    let (all, named) = (&survival.scenarios, page.most(2));
     let failed = all.iter().filter(|scenario| !scenario.survives).count();
     page.headline(
         survival.survives,
@@ -28,47 +39,41 @@ pub(crate) fn survival(survival: &Survival, buying: bool) -> Page {
     if let open @ 1.. = all.iter().filter(|scenario| !scenario.survives && !scenario.proven).count() {
         page.line(format!("In {}, a better placement is not ruled out.", count(open, "scenario")));
     }
-    match &survival.added_nodes[..] {
-        [] if buying && !survival.survives => {
-            page.line("Nodes to add: none, since no type on offer lets a pod in.")
-        }
-        [] if buying => page.line("Nodes to add: none."),
-        [] => {}
-        nodes => {
-            purchase::total(&mut page, nodes, survival.least_cost.map(|least| (least * 1e6).round() as u64))
-        }
+    let down = all.iter().flat_map(|scenario| &scenario.down);
+    page.tile("Scenarios survived", format!("{} of {}", number(all.len() - failed), number(all.len())), "");
+    page.tile(
+        "Services that may go down",
+        number(grouped(down, |&name| name).len()),
+        "until a new replica starts",
+    );
+    if buying {
+        purchase::total(&mut page, &survival.added_nodes, survival.least_cost, survival.survives);
     }
     purchase::list(&mut page, &survival.added_nodes);
 
     let mut worst: Vec<&Scenario> = all.iter().collect();
     worst.sort_by_key(|it| (it.survives, Reverse((it.displaced - it.placed, it.down.len(), it.displaced))));
-    let mut table = Table::new(&["LOST", ">NODES", ">DISPLACED", ">PLACED", "DOWN MEANWHILE"]);
-    for it in worst.iter().take(MOST_ROWS) {
-        table.row([
-            &*it.name,
-            &number(it.nodes),
-            &number(it.displaced),
-            &number(it.placed),
-            &some_of(&it.down, 2),
-        ]);
-    }
-    page.table(table);
-    figures::more(&mut page, all.len(), MOST_ROWS, "more scenario");
+    let row = |it: &&Scenario| {
+        [
+            it.name.to_string(),
+            number(it.nodes),
+            number(it.displaced),
+            number(it.placed),
+            some_of(&it.down, named),
+        ]
+    };
+    page.list(&SCENARIOS, worst.iter().map(row));
 
     let absences =
-        worst.iter().flat_map(|scenario| scenario.not_back.iter().map(move |absence| (scenario, absence)));
-    let workloads = grouped(absences, |(_, absence)| (&absence.workload, absence.code));
-    let mut table = Table::new(&["CANNOT COME BACK", ">PODS", "AFTER LOSING", "WHY"]);
-    for cases in workloads.iter().take(MOST_ROWS) {
+        worst.iter().flat_map(|&scenario| scenario.not_back.iter().map(move |absence| (scenario, absence)));
+    let row = |cases: Vec<(&Scenario, &Absence)>| {
         let (absence, pods) = (cases[0].1, cases.iter().map(|case| case.1.pods).max().unwrap_or(0));
-        table.row([
-            &absence.workload,
-            &number(pods),
-            &some_of(cases.iter().map(|case| &case.0.name), 2),
-            absence.reason,
-        ]);
-    }
-    page.table(table);
-    figures::more(&mut page, workloads.len(), MOST_ROWS, "more workload");
+        let losses = some_of(cases.iter().map(|case| &case.0.name), named);
+        [absence.workload.clone(), number(pods), losses, absence.reason.into()]
+    };
+    page.list(
+        &ABSENCES,
+        grouped(absences, |(_, absence)| (&absence.workload, absence.code)).into_iter().map(row),
+    );
     page
 }

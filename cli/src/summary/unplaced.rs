@@ -1,65 +1,59 @@
 //! Pending pods by cause, within a fixed number of lines.
 
-use stowage_solver::model::{Cluster, PodId};
-use stowage_solver::{Explanation, Unplaced};
+use stowage_ingest::plan::Unplaced;
 
 use super::grouped;
-use crate::text::{Page, count, sentence};
-use crate::wording;
+use crate::text::{Page, count, some_of};
 
 const MOST_LINES: usize = 21;
+/// The report's search finds the reason of any pod beyond these.
+const MOST_LINES_IN_REPORT: usize = 1000;
 
-/// Pods with one cause, and the explanation of the first.
-pub(super) struct Cause<'a> {
-    pub(super) pods: Vec<PodId>,
-    pub(super) example: &'a Explanation,
+/// Pods with one cause.
+pub(super) struct Cause {
+    pub(super) pods: usize,
+    /// The first few.
+    pub(super) names: String,
+    /// The first one's explanation.
+    pub(super) reason: String,
+    /// Its name, if the others' figures differ.
+    pub(super) example: Option<String>,
 }
 
-/// Merges groups that the same rules refuse, whatever their sizes. The most pods come first.
-pub(super) fn by_cause<'a>(
-    groups: impl IntoIterator<Item = (&'a [PodId], &'a Explanation)>,
-) -> Vec<Cause<'a>> {
-    let key = |&(_, explanation): &(_, &'a Explanation)| {
-        let rules: Vec<_> =
-            explanation.refusals.iter().map(|refusal| (refusal.rule, &refusal.subject)).collect();
-        let short = explanation.refusals.iter().flat_map(|refusal| &refusal.shortfalls);
-        let short: Vec<_> = short.map(|short| &short.resource).collect();
-        (explanation.cause, explanation.gang.as_ref().map(|gang| gang.gang), rules, short)
+pub(super) fn list(page: &mut Page, unplaced: &[Unplaced]) {
+    let named = if page.is_whole() { 8 } else { 2 };
+    let cause = |entries: Vec<&Unplaced>| {
+        let pods = entries.iter().flat_map(|entry| entry.pods.iter().map(|pod| (&entry.namespace, pod)));
+        let names = pods
+            .clone()
+            .map(|(namespace, pod)| std::fmt::from_fn(move |out| write!(out, "{namespace}/{pod}")));
+        let (first, differ) = (entries[0], entries.iter().any(|entry| entry.reason != entries[0].reason));
+        let example = first.pods.first().filter(|_| differ).map(|pod| pod.to_string());
+        Cause { pods: pods.count(), names: some_of(names, named), reason: first.reason.to_string(), example }
     };
-    let merge = |groups: Vec<(&[PodId], &'a Explanation)>| Cause {
-        pods: groups.iter().flat_map(|group| group.0).copied().collect(),
-        example: groups[0].1,
-    };
-    let mut causes: Vec<Cause> = grouped(groups, key).into_iter().map(merge).collect();
-    causes.sort_by_key(|cause| std::cmp::Reverse(cause.pods.len()));
-    causes
+    let causes = grouped(unplaced, |entry| entry.group.ok_or(&entry.reason)).into_iter().map(cause).collect();
+    if !unplaced.is_empty() {
+        page.section("Unplaced");
+    }
+    describe(page, causes, "unplaced pod", if page.is_whole() { MOST_LINES_IN_REPORT } else { MOST_LINES });
 }
 
-pub(super) fn list(page: &mut Page, cluster: &Cluster, unplaced: &[Unplaced]) {
-    let groups = unplaced.iter().map(|group| (&group.pods[..], &group.explanation));
-    describe(page, cluster, &by_cause(groups), "unplaced pod", MOST_LINES);
-}
-
-/// As many causes as fit in `lines`, then a count of the rest.
-pub(super) fn describe(page: &mut Page, cluster: &Cluster, causes: &[Cause], noun: &str, mut lines: usize) {
-    for (at, Cause { pods, example }) in causes.iter().enumerate() {
-        let details = wording::details(cluster, example);
+/// As many causes as fit in `lines`, the most pods first, then a count of the rest.
+pub(super) fn describe(page: &mut Page, mut causes: Vec<Cause>, noun: &str, mut lines: usize) {
+    causes.sort_by_key(|cause| std::cmp::Reverse(cause.pods));
+    for (at, Cause { pods, names, reason, example }) in causes.iter().enumerate() {
+        let mut sentences = reason.split_inclusive(". ").map(str::trim_end);
+        let (headline, details) = (sentences.next().unwrap_or_default(), sentences.collect::<Vec<_>>());
         let Some(room) = lines.checked_sub(3).filter(|&room| at == 0 || room >= details.len()) else {
             let rest = &causes[at..];
-            let pods =
-                count(rest.iter().map(|cause| cause.pods.len()).sum::<usize>(), &format!("more {noun}"));
+            let pods = count(rest.iter().map(|cause| cause.pods).sum::<usize>(), &format!("more {noun}"));
             page.heading(format!("And {pods}, in {}; --format json lists all.", count(rest.len(), "group")));
             return;
         };
-        page.heading(format!("{}: {}", count(pods.len(), noun), wording::pod_names(cluster, pods)));
-        let alike = pods.iter().all(|&pod| cluster.shape_of(pod).requests == example.requests);
-        let whose = if alike || example.gang.is_some() {
-            String::new()
-        } else {
-            format!(" For {}:", cluster[example.pod].name)
-        };
-        page.line(format!("  {}{whose}", sentence(&wording::headline(cluster, example))));
-        details.iter().take(room).for_each(|detail| page.line(format!("  {}", sentence(detail))));
+        page.heading(format!("{}: {names}", count(pods, noun)));
+        let whose = example.as_ref().map(|pod| format!(" For {pod}:")).unwrap_or_default();
+        page.line(format!("  {headline}{whose}"));
+        details.iter().take(room).for_each(|detail| page.line(format!("  {detail}")));
         lines = room.saturating_sub(details.len());
     }
 }

@@ -5,7 +5,7 @@ mod page;
 mod units;
 
 pub(crate) use escape::{csv_row, printable};
-pub(crate) use page::{Page, Table};
+pub(crate) use page::{Block, Listing, Page, Table};
 pub(crate) use units::{Unit, amount, amount_of, count, number, percent, price, unit_of};
 
 use std::fmt::Display;

@@ -83,7 +83,7 @@ impl AddedNode {
 
     /// In millionths.
     pub fn price(&self) -> Option<u64> {
-        self.price.map(|price| (price * 1e6).round() as u64)
+        self.price.map(super::millionths)
     }
 
     /// The empty node that this entry describes.

@@ -50,6 +50,9 @@ pub struct Summary {
     /// The levels of the ranking on which the plan is proven best.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
     pub optimal_in: Vec<Text>,
+    /// The other levels.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub unproven_in: Vec<Text>,
     /// Pods that go without a preference, or sit with their replicas.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unmet_preferences: Option<usize>,
@@ -65,6 +68,38 @@ pub struct Summary {
     /// Nodes that were to be drained or relieved and are not.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
     pub unresolved_nodes: Vec<Text>,
+    /// For a repair: the running pods that break a rule or preference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub misplaced_before: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub misplaced: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub kept_by: Vec<Holdouts>,
+    /// Rollouts and workflows whose later pods fit too.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "null_as_default")]
+    pub later_pods_fit: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_scheduler: Option<DefaultScheduler>,
+}
+
+/// Pods that stand in the way of a rebalance's goal for one reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holdouts {
+    pub reason: Text,
+    pub nodes: usize,
+    pub pods: usize,
+    pub examples: Vec<String>,
+}
+
+/// How kube-scheduler would fare with the manifests that are left to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DefaultScheduler {
+    PlacesAll,
+    PlacesFewer,
+    #[serde(other)]
+    Untried,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -152,6 +187,9 @@ pub struct Unplaced {
     pub pods: Vec<Text>,
     #[serde(default, deserialize_with = "null_as_default")]
     pub reason: Text,
+    /// Equal for entries that the same rules refuse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

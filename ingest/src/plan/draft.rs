@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use stowage_solver::model::{Cluster, NodeId, Template, Text};
 use stowage_solver::{self as solver, Options, Outcome, Purpose};
 
 use super::{
-    AddedNode, Binding, Bounds, Document, Eviction, Move, Settings, Summary, Unplaced, Warning, Workload,
-    decimal,
+    Binding, Bounds, Document, Eviction, Move, Settings, Summary, Unplaced, Warning, Workload, decimal,
 };
 
 /// A plan whose bindings are named only as they are written, since there may be a million.
 #[derive(Debug)]
 pub struct Draft<'a> {
     /// All but the bindings.
-    pub(super) rest: Document,
+    pub rest: Document,
     pub(super) cluster: &'a Cluster,
     pub(super) bindings: &'a [solver::Binding],
 }
@@ -28,7 +28,12 @@ impl<'a> Draft<'a> {
         mut reason: impl FnMut(&solver::Unplaced) -> String,
     ) -> Self {
         let plan = &outcome.plan;
-        let unplaced = outcome.unplaced.iter().flat_map(|group| by_namespace(cluster, group, reason(group)));
+        let mut causes = FxHashMap::default();
+        let unplaced = outcome.unplaced.iter().flat_map(|group| {
+            let next = causes.len();
+            let cause = *causes.entry(group.explanation.likeness()).or_insert(next);
+            by_namespace(cluster, group, reason(group), cause)
+        });
         let warning = |warning: &solver::model::Warning| Warning {
             code: warning.code.clone(),
             count: warning.count,
@@ -46,18 +51,9 @@ impl<'a> Draft<'a> {
         Self { rest, cluster, bindings: &plan.bindings }
     }
 
-    #[doc(hidden)]
-    pub fn settings_mut(&mut self) -> &mut Settings {
-        &mut self.rest.settings
-    }
-
-    pub fn set_added_nodes(&mut self, nodes: Vec<AddedNode>) {
-        self.rest.added_nodes = nodes;
-    }
-
-    pub fn into_document(self) -> Document {
+    pub fn to_document(&self) -> Document {
         let bindings = self.bindings.iter().map(|step| named_binding(self.cluster, step)).collect();
-        Document { bindings, ..self.rest }
+        Document { bindings, ..self.rest.clone() }
     }
 }
 
@@ -65,6 +61,10 @@ fn summary(cluster: &Cluster, outcome: &Outcome) -> Summary {
     let names = |nodes: &[NodeId]| nodes.iter().map(|&node| cluster[node].name.clone()).collect();
     let (pending, placed) = (cluster.pending().count(), outcome.plan.bindings.len());
     let bounds = &outcome.bounds;
+    let levels = |is_proven| {
+        let levels = outcome.levels.iter().filter(|level| level.1 == is_proven);
+        levels.map(|level| level_name(level.0).into()).collect()
+    };
     let mut summary = Summary {
         pending,
         placed,
@@ -82,12 +82,8 @@ fn summary(cluster: &Cluster, outcome: &Outcome) -> Summary {
             maximized: bounds.maximized,
         }),
         optimal: outcome.optimal,
-        optimal_in: outcome
-            .levels
-            .iter()
-            .filter(|level| level.1)
-            .map(|level| level_name(level.0).into())
-            .collect(),
+        optimal_in: levels(true),
+        unproven_in: levels(false),
         unmet_preferences: outcome.availability.as_ref().map(|report| report.unmet),
         availability_cost: outcome.availability.as_ref().filter(|_| outcome.peak_load.is_none()).map(
             |report| {
@@ -101,6 +97,7 @@ fn summary(cluster: &Cluster, outcome: &Outcome) -> Summary {
         summary.cost_freed = gain.cost_freed.map(decimal);
         summary.relieved_nodes = names(&gain.relieved);
         summary.unresolved_nodes = names(&gain.unresolved);
+        (summary.misplaced_before, summary.misplaced) = gain.breaches.unzip();
     }
     summary
 }
@@ -115,14 +112,19 @@ fn level_name(level: solver::Level) -> &'static str {
     }
 }
 
-fn by_namespace(cluster: &Cluster, group: &solver::Unplaced, reason: String) -> Vec<Unplaced> {
+fn by_namespace(cluster: &Cluster, group: &solver::Unplaced, reason: String, cause: usize) -> Vec<Unplaced> {
     let reason = Text::from(reason);
     let mut pods: BTreeMap<&Text, Vec<Text>> = BTreeMap::new();
     for &pod in &group.pods {
         pods.entry(&cluster.template_of(pod).namespace).or_default().push(cluster[pod].name.clone());
     }
     pods.into_iter()
-        .map(|(namespace, pods)| Unplaced { namespace: namespace.clone(), pods, reason: reason.clone() })
+        .map(|(namespace, pods)| Unplaced {
+            namespace: namespace.clone(),
+            pods,
+            reason: reason.clone(),
+            group: Some(cause),
+        })
         .collect()
 }
 

@@ -13,7 +13,10 @@ mod settings;
 mod write;
 
 pub use added::AddedNode;
-pub use document::{Binding, Bounds, Document, Eviction, Move, Summary, Unplaced, Warning, Workload};
+pub use document::{
+    Binding, Bounds, DefaultScheduler, Document, Eviction, Holdouts, Move, Summary, Unplaced, Warning,
+    Workload,
+};
 pub use draft::Draft;
 pub use read::ParseError;
 pub use resolve::{Mismatch, Resolved, Stale};
@@ -26,6 +29,10 @@ const KIND: &str = "Plan";
 /// Prices and loads are millionths in the solver and decimals in the file.
 fn decimal(millionths: u64) -> f64 {
     millionths as f64 / 1e6
+}
+
+pub fn millionths(decimal: f64) -> u64 {
+    (decimal * 1e6).round() as u64
 }
 
 #[cfg(test)]

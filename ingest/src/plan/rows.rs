@@ -34,7 +34,7 @@ fn add_row(plan: &mut Document, row: [&str; CSV_COLUMNS.len()]) -> Result<(), St
     match (&*action.to_lowercase(), node, from) {
         ("unplaced", ..) | ("", "", "") => match plan.unplaced.last_mut() {
             Some(group) if group.namespace == namespace && group.reason == reason => group.pods.push(pod),
-            _ => plan.unplaced.push(Unplaced { namespace, pods: vec![pod], reason }),
+            _ => plan.unplaced.push(Unplaced { group: None, namespace, pods: vec![pod], reason }),
         },
         ("bind", ..) | ("", _, "") => {
             plan.bindings.push(Binding {

@@ -3,8 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use stowage_solver::model::Text;
-use stowage_solver::{Goal, Guards, Maximize, Objective, Options};
+use stowage_solver::model::{Cluster, Text};
+use stowage_solver::{Goal, Guards, Maximize, Objective, Options, Rebalance};
+
+const GOALS: [(Goal, &str); 4] = [
+    (Goal::Consolidate, "consolidate"),
+    (Goal::Relieve, "relieve"),
+    (Goal::MakeRoom, "make-room"),
+    (Goal::Repair, "repair"),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -14,7 +21,15 @@ pub struct Settings {
     pub maximize: Text,
     /// Set by a rebalance.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub goal: Option<Text>,
+    goal: Option<Text>,
+    /// The nodes that a rebalance was to empty.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drain: Vec<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_moves: Option<usize>,
+    /// The plan was free to add nodes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub add_nodes: bool,
     /// Each workload that did not exist yet was read as a gang.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub gang: bool,
@@ -55,6 +70,9 @@ impl Settings {
             objective: objective.into(),
             maximize: maximize.into(),
             goal: None,
+            drain: Vec::new(),
+            max_moves: None,
+            add_nodes: false,
             gang: false,
             namespace: None,
             guards: if guards.enabled { GuardSet::All } else { GuardSet::None },
@@ -65,15 +83,14 @@ impl Settings {
         }
     }
 
-    #[doc(hidden)]
-    pub fn set_goal(&mut self, goal: Goal) {
-        let name = match goal {
-            Goal::Relieve => "relieve",
-            Goal::MakeRoom => "make-room",
-            Goal::Consolidate => "consolidate",
-            Goal::Repair => "repair",
-        };
-        self.goal = Some(name.into());
+    pub fn set_rebalance(&mut self, cluster: &Cluster, wanted: &Rebalance) {
+        self.goal = GOALS.iter().find(|(goal, _)| *goal == wanted.goal).map(|&(_, name)| name.into());
+        self.drain = wanted.drain.iter().map(|&node| cluster[node].name.clone()).collect();
+        self.max_moves = wanted.max_moves;
+    }
+
+    pub fn goal(&self) -> Option<Goal> {
+        GOALS.iter().find(|(_, name)| self.goal.as_deref() == Some(name)).map(|&(goal, _)| goal)
     }
 
     /// The guards to verify the plan under. A plan that names none gets the defaults.

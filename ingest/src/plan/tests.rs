@@ -47,7 +47,7 @@ fn a_written_plan_reads_back_as_the_same_steps() {
         let mut text = Vec::new();
         if yaml { draft().write_yaml(&mut text) } else { draft().write_json(&mut text) }.unwrap();
         let read = Document::parse(str::from_utf8(&text).unwrap()).unwrap();
-        assert_eq!(read, draft().into_document());
+        assert_eq!(read, draft().to_document());
         assert_eq!(read.settings.guards(), options.guards);
         assert_eq!(read.resolve(&cluster).plan, outcome.plan);
     }

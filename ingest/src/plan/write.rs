@@ -33,8 +33,8 @@ impl Draft<'_> {
         out.write_all(b"\n}\n")
     }
 
-    pub fn write_yaml(self, mut out: &mut dyn Write) -> io::Result<()> {
-        serde_saphyr::to_io_writer::<_, Document>(&mut out, &self.into_document()).map_err(
+    pub fn write_yaml(&self, mut out: &mut dyn Write) -> io::Result<()> {
+        serde_saphyr::to_io_writer::<_, Document>(&mut out, &self.to_document()).map_err(
             |error| match error {
                 serde_saphyr::SerializeError::IO { error } => error,
                 other => io::Error::other(other.to_string()),

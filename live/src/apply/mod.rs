@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use stowage_ingest::plan::Document;
+use stowage_solver::Goal;
 use stowage_solver::Guards;
 use stowage_solver::model::Text;
 
@@ -147,7 +148,7 @@ impl Connection {
             view: View::read(self, options.usage, voice)?,
             options,
             guards,
-            makes_room: plan.settings.goal.as_deref() == Some("make-room"),
+            makes_room: plan.settings.goal() == Some(Goal::MakeRoom),
             steps: Step::all_of(plan),
             promised: plan.summary.iter().flat_map(|summary| &summary.freed_nodes).cloned().collect(),
             used_before: FxHashSet::default(),
@@ -162,7 +163,7 @@ impl Connection {
         };
         application.skip_steps_to_missing_nodes(plan);
         application.review(true)?;
-        if plan.settings.goal.as_deref().is_some_and(|goal| goal != "consolidate") {
+        if plan.settings.goal().is_some_and(|goal| goal != Goal::Consolidate) {
             application.promised.clear();
         } else if plan.summary.is_none() {
             application.promised = application.emptied_nodes();

@@ -1,7 +1,7 @@
 //! Puts steps to the solver's verifier, against the cluster as it is now.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use stowage_solver::model::{Cluster, Effect, NodeId, Pod, PodId, PodVolume, Text};
+use stowage_solver::model::{Cluster, Effect, Node, NodeId, Pod, PodId, PodVolume, Text};
 use stowage_solver::{self as solver, Binding, Eviction, Guards, Move, Plan, Violation};
 
 use super::{Action, Step};
@@ -11,8 +11,6 @@ use crate::route::Router;
 use crate::store::Store;
 use crate::taints::{AVOID, CLOSED};
 use crate::{Error, Reason, Voice};
-
-const ZONE: &str = "topology.kubernetes.io/zone";
 
 pub(super) struct Trial<'a> {
     pub(super) cluster: Cluster,
@@ -125,7 +123,7 @@ impl<'a> Trial<'a> {
     }
 
     pub(super) fn zone_of(&self, node: &Text) -> Option<&Text> {
-        self.cluster[*self.nodes.get(node)?].labels.get(ZONE)
+        self.cluster[*self.nodes.get(node)?].labels.get(Node::ZONE)
     }
 
     pub(super) fn tolerates_soft_taints(&self, step: &Step) -> bool {

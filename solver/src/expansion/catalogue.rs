@@ -7,7 +7,6 @@ use crate::model::{
 };
 use crate::rules::replicas::zone_label;
 
-const ZONE: &str = "topology.kubernetes.io/zone";
 /// Labels by which node groups name themselves.
 const POOL_LABELS: [&str; 7] = [
     NodePool::LABEL,
@@ -51,7 +50,7 @@ pub struct Offer {
 
 impl Offer {
     pub fn zone(&self) -> Option<&Text> {
-        self.node.labels.get(ZONE)
+        self.node.labels.get(Node::ZONE)
     }
 
     pub fn pool(&self) -> Option<&Text> {
@@ -86,14 +85,15 @@ impl Catalogue {
             groups.entry((name, pool_of(node), taints)).or_default().push(node);
         }
         let (statics, zone_key, mut nodes) =
-            (static_pods(cluster), zone_label(cluster).unwrap_or(ZONE), Vec::new());
+            (static_pods(cluster), zone_label(cluster).unwrap_or(Node::ZONE), Vec::new());
         for ((name, pool, _), group) in groups {
             let mut by_zone = BTreeMap::<_, Vec<&Node>>::new();
             group.iter().for_each(|&node| by_zone.entry(node.labels.get(zone_key)).or_default().push(node));
             let learnt: Vec<Node> =
                 by_zone.values().map(|alike| learn(name, alike, &group, &statics)).collect();
             let pool = cluster.node_pools.iter().find(|known| Some(&known.name) == pool);
-            let listed = pool.into_iter().flat_map(|pool| listed(&pool.requirements.requirements, ZONE));
+            let listed =
+                pool.into_iter().flat_map(|pool| listed(&pool.requirements.requirements, Node::ZONE));
             let further: Vec<Text> =
                 listed.filter(|&zone| !by_zone.contains_key(&Some(zone))).cloned().collect();
             let mut anywhere = learn(name, &group, &group, &statics);
@@ -211,21 +211,22 @@ fn listed<'a>(requirements: &'a [Requirement], key: &'a str) -> impl Iterator<It
 
 /// Those of the nodes, or else those that pods and volumes name.
 fn zones(cluster: &Cluster) -> Vec<Text> {
-    let mut zones: BTreeSet<&Text> = cluster.nodes.iter().filter_map(|node| node.labels.get(ZONE)).collect();
+    let mut zones: BTreeSet<&Text> =
+        cluster.nodes.iter().filter_map(|node| node.labels.get(Node::ZONE)).collect();
     if cluster.nodes.is_empty() {
         let specs = || cluster.templates.iter().map(|template| &template.spec);
         let volumes = cluster.storage.volumes.iter().map(|volume| &volume.node_affinity);
         let affinities = specs().map(|spec| &spec.node_affinity).chain(volumes).flatten();
         let terms = affinities.flat_map(|affinity: &NodeSelector| &affinity.terms).map(|term| &term.labels);
         let selectors = terms.chain(specs().map(|spec| &spec.node_selector));
-        zones.extend(selectors.flat_map(|selector| listed(&selector.requirements, ZONE)));
+        zones.extend(selectors.flat_map(|selector| listed(&selector.requirements, Node::ZONE)));
         let spreads = specs()
             .flat_map(|spec| spec.spread.iter().chain(&spec.preferences.spread))
             .map(|rule| &rule.topology_key);
         let terms = specs()
             .flat_map(|spec| spec.pod_affinity.iter().chain(&spec.pod_anti_affinity))
             .map(|term| &term.topology_key);
-        if zones.is_empty() && spreads.chain(terms).any(|key| **key == *ZONE) {
+        if zones.is_empty() && spreads.chain(terms).any(|key| **key == *Node::ZONE) {
             return NEW_ZONES.map(Text::from).into();
         }
     }
@@ -234,12 +235,12 @@ fn zones(cluster: &Cluster) -> Vec<Text> {
 
 fn in_zone(node: &Node, zone: &Text) -> Node {
     let mut node = node.clone();
-    node.labels.set(ZONE, zone.clone());
+    node.labels.set(Node::ZONE, zone.clone());
     node
 }
 
 fn in_zones(node: &Node, zones: &[Text]) -> Vec<Node> {
-    match node.labels.get(ZONE).is_some() || zones.is_empty() {
+    match node.labels.get(Node::ZONE).is_some() || zones.is_empty() {
         true => vec![node.clone()],
         false => zones.iter().map(|zone| in_zone(node, zone)).collect(),
     }
@@ -251,12 +252,12 @@ fn through_pool(model: &Node, pool: &NodePool, zones: &[Text]) -> Vec<Node> {
     pool.labels.iter().for_each(|(key, value)| node.labels.set(key.clone(), value.clone()));
     node.labels.set(NodePool::LABEL, pool.name.clone());
     node.taints.extend(pool.taints.iter().filter(|taint| !model.taints.contains(taint)).cloned());
-    for test in requirements.iter().filter(|test| test.operator == Operator::In && *test.key != *ZONE) {
+    for test in requirements.iter().filter(|test| test.operator == Operator::In && *test.key != *Node::ZONE) {
         if let ([only], None) = (&test.values[..], node.labels.get(&test.key)) {
             node.labels.set(test.key.clone(), only.clone());
         }
     }
-    let own: Vec<Text> = listed(requirements, ZONE).cloned().collect();
+    let own: Vec<Text> = listed(requirements, Node::ZONE).cloned().collect();
     let is_accepted = |node: &Node| {
         requirements.iter().all(|test| node.labels.get(&test.key).is_none() || test.holds(&node.labels))
     };

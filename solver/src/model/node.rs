@@ -36,8 +36,16 @@ pub struct Node {
 }
 
 impl Node {
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
+    /// The label that names a node's zone, and the one that older clusters have in its place.
+    pub const ZONES: [&str; 2] = [Self::ZONE, "failure-domain.beta.kubernetes.io/zone"];
+
     pub fn new(name: impl Into<Text>, allocatable: impl Into<Amounts>) -> Self {
         Self { name: name.into(), allocatable: allocatable.into(), ..Self::default() }
+    }
+
+    pub fn zone(&self) -> Option<&Text> {
+        Self::ZONES.iter().find_map(|label| self.labels.get(label))
     }
 }
 

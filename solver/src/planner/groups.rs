@@ -8,8 +8,7 @@ use slab::Slab;
 
 use super::Host;
 use super::kin::terms;
-use crate::model::{Amounts, Gang, Image, Template, Text};
-use crate::rules::replicas::ZONES;
+use crate::model::{Amounts, Gang, Image, Node, Template, Text};
 use crate::tables::interner::Interner;
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -111,7 +110,7 @@ fn group(lens: &Lens, hosts: &Slab<Host>) -> Groups {
     for (at, Host { node, .. }) in hosts {
         let value =
             |key: &str| node.labels.get(key).map(|it| if are_unique && key == HOSTNAME { "" } else { &**it });
-        let values: Vec<_> = lens.keys.iter().map(|key| &**key).chain(ZONES).map(value).collect();
+        let values: Vec<_> = lens.keys.iter().map(|key| &**key).chain(Node::ZONES).map(value).collect();
         let state = (node.cordoned, node.leaving, node.health as u8, &node.taints);
         let cards: Vec<_> =
             node.cards.iter().filter(|_| lens.sees_sizes).map(|it| (&it.model, it.memory_mib)).collect();

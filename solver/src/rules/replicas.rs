@@ -5,18 +5,16 @@ use smallvec::SmallVec;
 
 use crate::forms::Forms;
 use crate::forms::tally::{Force, Law, Part, Tally};
-use crate::model::{AffinityTerm, Cluster, Owner, OwnerKind, Pod, Spread, Template, TemplateId};
+use crate::model::{AffinityTerm, Cluster, Node, Owner, OwnerKind, Pod, Spread, Template, TemplateId};
 use crate::tables::id::NONE;
 use crate::tables::interner::Interner;
 use crate::tables::lists::Lists;
 use crate::tables::masks::{EVERYWHERE, MaskId};
 use crate::tables::topology::{EACH_NODE, KeyId};
 
-pub(crate) const ZONES: [&str; 2] = ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"];
-
 /// The label by which the cluster's nodes name their zone.
 pub(crate) fn zone_label(cluster: &Cluster) -> Option<&'static str> {
-    ZONES.into_iter().find(|label| cluster.nodes.iter().any(|node| node.labels.get(label).is_some()))
+    Node::ZONES.into_iter().find(|label| cluster.nodes.iter().any(|node| node.labels.get(label).is_some()))
 }
 
 /// Whether its pods are replicas of one another, and run until they are stopped.

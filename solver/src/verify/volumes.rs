@@ -117,8 +117,7 @@ impl<'a> Volumes<'a> {
         else {
             return;
         };
-        let open =
-            mounts.unbound().filter(|it| it.claim().is_none_or(|claim| self.settled[claim].is_none()));
+        let open = mounts.unbound().filter(|it| it.claim().is_none_or(|claim| self.settled[claim].is_none()));
         self.stock.take(&self.catalog.provisioning.demand(self.cluster, open, node));
         for claim in mounts.unbound().filter_map(|unbound| unbound.claim()) {
             self.settled[claim].get_or_insert(node);

@@ -244,7 +244,13 @@ impl<'a> Resolver<'a> {
         Catalog { handles: self.handles.len(), ..self.catalog }
     }
 
-    fn resolve(&mut self, pod: &Pod, template: &'a Template, mut first_claim: Option<u32>, volume_of: &[Option<u32>]) -> Range<u32> {
+    fn resolve(
+        &mut self,
+        pod: &Pod,
+        template: &'a Template,
+        mut first_claim: Option<u32>,
+        volume_of: &[Option<u32>],
+    ) -> Range<u32> {
         self.first = self.catalog.mounts.len();
         for (volume, position) in template.spec.volumes.iter().zip(0..) {
             let own_name: Text;
@@ -267,13 +273,14 @@ impl<'a> Resolver<'a> {
             };
             let claims: &FxHashMap<(&str, &str), u32> = &self.claims;
             let found = first_claim.take_if(|_| !is_ephemeral);
-            let is_usable = found.or_else(|| claims.get(&(&*template.namespace, &**name)).copied()).is_some_and(|at| {
-                let claim = &self.cluster.storage.claims[at as usize];
-                (self.add_claim(at, claim, volume_of[at as usize], is_ephemeral)
-                    || (pod.uid.is_none() && self.binds_when_created(claim, volume_of[at as usize])))
-                    && !(claim.lost || claim.terminating)
-                    && (!is_ephemeral || (claim.owner_uid.is_some() && claim.owner_uid == pod.uid))
-            });
+            let is_usable =
+                found.or_else(|| claims.get(&(&*template.namespace, &**name)).copied()).is_some_and(|at| {
+                    let claim = &self.cluster.storage.claims[at as usize];
+                    (self.add_claim(at, claim, volume_of[at as usize], is_ephemeral)
+                        || (pod.uid.is_none() && self.binds_when_created(claim, volume_of[at as usize])))
+                        && !(claim.lost || claim.terminating)
+                        && (!is_ephemeral || (claim.owner_uid.is_some() && claim.owner_uid == pod.uid))
+                });
             self.catalog.mounts.extend((!is_usable).then(|| Mount::Broken(name.clone())));
         }
         let Catalog { mounts, provisioning, .. } = &mut self.catalog;
