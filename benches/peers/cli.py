@@ -68,7 +68,7 @@ def _parse() -> argparse.Namespace:
     add("--kinds", type=_some_of(KINDS), default=list(KINDS), metavar="KIND,...")
     add("--nodes", type=_sizes, default="500,5000", metavar="N,...", help="the sizes of each kind")
     add("--algorithms", metavar="NAME,...", help="compare with just these")
-    add("--patience", type=float, default=60, metavar="SECONDS", help="for another algorithm")
+    add("--patience", type=float, default=150, metavar="SECONDS", help="for a peer on a kind")
     add("--stowage", type=Path, metavar="BINARY", help="measure this one in place of a fresh build")
     add("--vectorpack", type=Path, metavar="BINARY", help="also run Vectorpack's FFD")
     add(
@@ -114,7 +114,7 @@ def _tables(args: argparse.Namespace, lab: Lab, panels: batch.Panels) -> Iterato
         names = args.algorithms.split(",") if args.algorithms else lab.other_algorithms()
         yield rules.algorithms(names, args.patience)
     if "scheduler" in parts:
-        yield rules.scheduler()
+        yield rules.scheduler(args.patience)
     if "services" in parts:
         yield services.planned(lab, args.nodes)
     if "rebalance" in parts:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
+import math
 import os
 import re
 import shlex
@@ -93,6 +94,7 @@ class Result:
     placed: int = 0
     most_placed: int = 0
     plan: Path = Path()
+    finished: bool = True
 
 
 def cargo(*arguments: str) -> Process:
@@ -217,13 +219,15 @@ class Lab:
     def line_count_seconds(self, name: str) -> float:
         return median(run("wc", "-l", self.workload(name)).seconds for _ in range(self.runs))
 
-    def scheduler(self, path: Path, profile: str) -> Result:
+    def scheduler(self, path: Path, profile: str, patience: float = math.inf) -> Result:
         self.say(f"kube-scheduler, {profile} profile, on {path.name}")
         lab = REPOSITORY / "tools" / "kube-lab"
-        stats = json.loads(run(lab, "schedule", "--profile", profile, path).output)
+        flags = ("--profile", profile, "--patience", str(patience))
+        stats = json.loads(run(lab, "schedule", *flags, path).output)
         seconds, nodes = stats["algorithm_seconds"], stats["nodes_receiving_pods"]
         name = f"kube-scheduler, {profile}"
-        return Result(name, seconds, nodes, stats["unplaced"], placed=stats["placed"])
+        placed, finished = stats["placed"], stats["finished"]
+        return Result(name, seconds, nodes, stats["unplaced"], placed=placed, finished=finished)
 
     def peer(self, label: str, command: str, name: str) -> Result:
         """The time is the whole command's, since peers do not report their phases."""

@@ -82,14 +82,17 @@ class Rules:
         rows = (row(*case) for case in product(self.kinds, self.sizes))
         return Table("Pods placed by each algorithm", columns, rows)
 
-    def scheduler(self) -> Table:
+    def scheduler(self, patience: float) -> Table:
         nodes = self.sizes[0]
 
         def row(kind: str) -> list[str]:
             fast, ours = self._fast(kind, nodes), self._default(kind, nodes)
-            theirs = self.lab.scheduler(self.lab.cluster(kind, nodes), "default")
-            counts = (f"{result.placed:,}" for result in (theirs, fast, ours))
-            return [f"`{kind}`", times(theirs.solve_seconds, fast.solve_seconds), *counts]
+            theirs = self.lab.scheduler(self.lab.cluster(kind, nodes), "default", patience)
+            counts = [f"{result.placed:,}" for result in (theirs, fast, ours)]
+            ratio = times(theirs.solve_seconds, fast.solve_seconds)
+            if not theirs.finished:
+                ratio, counts[0] = f"over {ratio}", f"{counts[0]} when stopped"
+            return [f"`{kind}`", ratio, *counts]
 
         columns = ["Kind", "Its algorithm time over our solve time at `fast`"]
         columns += ["It places", "We place at `fast`", "By default"]

@@ -3,7 +3,6 @@
 /// A cause, with the line of the file where one applies.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}{cause}", line.map_or(String::new(), |line| format!("line {line}: ")))]
-#[non_exhaustive]
 pub struct Error {
     /// Counted from 1.
     pub line: Option<usize>,

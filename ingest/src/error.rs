@@ -3,7 +3,6 @@
 use std::{fmt, io};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ErrorKind {
     /// The input could not be opened or read.
     Io,
@@ -32,7 +31,6 @@ impl Error {
     }
 
     /// The line, where it is known, and the cause.
-    #[doc(hidden)]
     pub fn into_parts(self) -> (Option<usize>, String) {
         ((self.line > 0).then_some(self.line), self.message)
     }

@@ -23,7 +23,6 @@
 mod build;
 mod error;
 mod json;
-#[doc(hidden)]
 pub mod keys;
 mod kube;
 mod limits;
@@ -42,15 +41,11 @@ use stowage_solver::model::Cluster;
 
 pub use error::{Error, ErrorKind};
 pub use kube::Kinds;
-#[doc(hidden)]
 pub use kube::WorkloadKind;
-#[doc(hidden)]
 pub use mirror::Mirror;
 pub use quantity::parse_quantity;
 pub use reader::{ReadOptions, Reader};
-#[doc(hidden)]
 pub use source::{decode_start, decode_text, read_text};
-#[doc(hidden)]
 pub use table::{FORMULA_STARTS, OpenbList, Record, Sheet, openb_list};
 
 /// Reads files and folders into one cluster, with the default options.

@@ -11,7 +11,6 @@ use crate::kube::{Batch, Context, Kinds, Note};
 use crate::{Error, build, snapshot, source};
 
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct ReadOptions {
     /// Makes each workload a gang: all of its pods are placed, or none.
     pub gang: bool,
@@ -60,7 +59,6 @@ impl Reader {
     }
 
     /// Reads one page of an API list, on the promise that the other pages are read too.
-    #[doc(hidden)]
     pub fn read_page(&mut self, name: &str, input: impl Read) -> Result<(), Error> {
         let mut batch = source::read(name, input, &mut self.context, &progress(&self.options, &self.bytes))?;
         batch.notes.clear();
@@ -68,7 +66,6 @@ impl Reader {
     }
 
     /// The same, for workloads that only explain the pods and manifests of other inputs, and add no pods.
-    #[doc(hidden)]
     pub fn read_background(&mut self, name: &str, input: impl Read) -> Result<(), Error> {
         let mut batch = source::read(name, input, &mut self.context, &progress(&self.options, &self.bytes))?;
         batch.notes.clear();
@@ -83,7 +80,6 @@ impl Reader {
     }
 
     /// Adds a warning to the cluster, and to its snapshot.
-    #[doc(hidden)]
     pub fn warn(&mut self, code: &str, message: impl Into<String>) {
         self.kept.notes.push(Note::new(code, message));
     }

@@ -1,12 +1,8 @@
 //! Reads a live Kubernetes cluster and carries out stowage plans.
 //!
-//! This crate is a part of the `stowage` command, and none of its items is promised.
-//!
 //! Open a [`Connection`], then [`read`](Connection::read) the cluster, [`review`](Connection::review)
 //! a plan and carry it out, or [`run`](Connection::run) as a near-line scheduler. Every call blocks, so
 //! make none from inside an async runtime.
-
-#![doc(hidden)]
 
 mod api;
 mod apply;

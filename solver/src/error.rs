@@ -3,12 +3,10 @@
 use crate::Fault;
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("the cluster is inconsistent: {0}")]
     Inconsistent(&'static str),
     #[error("{what} is limited to {limit}, and the input has {found}")]
-    #[non_exhaustive]
     Limit { what: &'static str, limit: usize, found: usize },
     /// The options do not suit the cluster.
     #[error("{0}")]

@@ -7,7 +7,6 @@ use crate::model::{Amounts, NodeId, PodId, Text};
 ///
 /// Amounts are in the units of [`Amounts`].
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Explanation {
     /// The pod that the figures describe. Of pods that differ in size, it is the smallest.
     pub pod: PodId,
@@ -28,7 +27,6 @@ pub struct Explanation {
 
 /// The quota that has least room for a pod, or for the members that its gang needs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct QuotaStanding {
     /// A position in the cluster's quotas.
     pub quota: u32,
@@ -48,7 +46,6 @@ pub struct QuotaStanding {
 
 /// The nodes that one rule removes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Refusal {
     pub rule: Rule,
     pub nodes: usize,
@@ -61,7 +58,6 @@ pub struct Refusal {
 
 /// One resource that some nodes have too little of. The shortfall is `asked - most_free`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Shortfall {
     pub resource: Text,
     pub nodes: usize,
@@ -98,7 +94,6 @@ pub enum Cause {
 
 /// One change, and how many nodes would then take the pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Remedy {
     pub change: Change,
     pub nodes: usize,
@@ -114,7 +109,6 @@ pub enum Change {
 
 /// How far a gang gets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct GangRefusal {
     /// A position in the cluster's gangs.
     pub gang: u32,
@@ -132,7 +126,6 @@ pub struct GangRefusal {
 
 /// Pods that every rule treats alike, and their one explanation.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Explained {
     pub pods: Vec<PodId>,
     pub explanation: Explanation,

@@ -5,7 +5,6 @@ use crate::model::{NodeId, PodId, Text};
 
 /// One step of a plan that is not valid at its turn.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Fault {
     pub step: Step,
     pub pod: PodId,
@@ -55,7 +54,6 @@ pub enum Violation {
 
 /// An amount that a pod needs and does not get, in the units of [`Amounts`](crate::model::Amounts).
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Shortage {
     pub rule: Rule,
     /// For [`Rule::Quota`], the quota's resource.

@@ -22,7 +22,6 @@ mod gpus;
 pub mod heuristics;
 mod ilp;
 #[cfg(feature = "internals")]
-#[doc(hidden)]
 pub mod internals;
 pub mod model;
 mod moves;
@@ -67,7 +66,6 @@ pub use outcome::{
 pub use planner::{Breadth, Excerpt, Planner};
 pub use rebalance::rebalance;
 pub use rule::Rule;
-#[doc(hidden)]
 pub use rules::devices::device_counts;
 pub use solve::plan;
 pub use survival::{Loss, Scenario, survive};

@@ -9,7 +9,6 @@ use crate::model::{Amounts, NodeId, Selector, Text};
 /// The same cluster and options give the same plan on any number of rayon threads, unless
 /// `time_limit` or `interrupt` ends the search.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     pub effort: Effort,
     /// Improve until then, whatever the effort, or until the plan is proven optimal.
@@ -34,7 +33,6 @@ impl Options {
 
 /// A budget of work, not of time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Effort {
     /// Only construct.
     Fast,
@@ -44,7 +42,6 @@ pub enum Effort {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Objective {
     /// Fewest nodes.
     #[default]
@@ -57,7 +54,6 @@ pub enum Objective {
 
 /// Whether replicas are kept apart and stated preferences are honoured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Availability {
     /// They rank below pods placed and above the objective.
     #[default]
@@ -68,7 +64,6 @@ pub enum Availability {
 
 /// What to place most of, within each priority, when not all fits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Maximize {
     #[default]
     Pods,
@@ -79,7 +74,6 @@ pub enum Maximize {
 
 /// The checks that go beyond kube-scheduler's.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Guards {
     /// Check node health, real use, and disk space for images.
     pub enabled: bool,
@@ -114,7 +108,6 @@ impl Default for Guards {
 
 /// What a rebalance is after, and how much churn it may cause.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Rebalance {
     pub goal: Goal,
     /// Empty these nodes and no others.
@@ -145,7 +138,6 @@ pub enum Goal {
 
 /// Which running pods may move.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Mobility {
     /// Pins to disregard. Only those that protect a pod, such as [`Pin::Job`], can be lifted.
     pub lifted: Vec<Pin>,

@@ -8,7 +8,6 @@ use crate::options::Pin;
 
 /// Steps to take: evictions and moves wave by wave, then bindings in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Plan {
     /// Sorted by wave.
     pub evictions: Vec<Eviction>,
@@ -18,7 +17,6 @@ pub struct Plan {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Binding {
     pub pod: PodId,
     pub node: NodeId,
@@ -33,7 +31,6 @@ impl Binding {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Move {
     pub pod: PodId,
     pub from: NodeId,
@@ -58,7 +55,6 @@ pub enum Purpose {
 
 /// A running pod that gives way to one of higher priority, with no new place.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Eviction {
     pub pod: PodId,
     pub from: NodeId,
@@ -67,7 +63,6 @@ pub struct Eviction {
 
 /// A verified plan with its figures.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Outcome {
     pub plan: Plan,
     pub unplaced: Vec<Unplaced>,
@@ -117,7 +112,6 @@ pub enum Level {
 
 /// How well replicas are kept apart and preferences met, and what that adds to the objective.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct AvailabilityReport {
     /// Pods that go without a preference, or sit with their replicas.
     pub unmet: usize,
@@ -127,7 +121,6 @@ pub struct AvailabilityReport {
 
 /// Pods that stay pending for one reason.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Unplaced {
     pub pods: Vec<PodId>,
     pub explanation: Explanation,
@@ -135,7 +128,6 @@ pub struct Unplaced {
 
 /// Proven limits on any valid plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Bounds {
     /// No plan places more pods.
     pub placed: usize,
@@ -151,7 +143,6 @@ pub struct Bounds {
 
 /// What a rebalance gains, and what stands in the way of more.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Rebalanced {
     pub freed: Vec<NodeId>,
     /// The price of the freed nodes, under the cost objective.
@@ -167,7 +158,6 @@ pub struct Rebalanced {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Holdout {
     pub pod: PodId,
     pub pin: Pin,
@@ -175,7 +165,6 @@ pub struct Holdout {
 
 /// Elapsed time by phase. Bounds count towards the phase that uses them.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Timings {
     pub index: Duration,
     pub pack: Duration,

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import signal
 import sys
 from collections.abc import Callable
@@ -83,6 +84,7 @@ It takes pods by priority and breaks ties between nodes at random, so runs diffe
 most-allocated profile scores all nodes by MostAllocated over cpu, memory and nvidia.com/gpu,
 without balanced allocation or default spreading.
 
+  finished              false if --patience ran out first
   placed, unplaced      pending pods that did and did not get a node
   nodes_used            nodes that hold any unfinished pod afterwards
   nodes_receiving_pods  nodes that got at least one of the pending pods
@@ -164,7 +166,7 @@ def _replay(args: argparse.Namespace) -> int:
 
 
 def _schedule(args: argparse.Namespace) -> int:
-    plan = schedule(read_snapshot(args.snapshot), args.profile)
+    plan = schedule(read_snapshot(args.snapshot), args.profile, args.patience)
     if args.out:
         args.out.write_text(json.dumps(plan, indent=1) + "\n")
     print(json.dumps(plan["stats"], indent=2))
@@ -204,6 +206,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     peer = command("schedule", _schedule, "snapshot")
     peer.add_argument("--profile", choices=PROFILES, default="default")
+    peer.add_argument(
+        "--patience", type=float, default=math.inf, metavar="SECONDS", help="stop it after so long"
+    )
     peer.add_argument("--out", type=Path, metavar="PLAN", help="write the outcome as a plan")
     return parser
 

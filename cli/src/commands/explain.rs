@@ -66,14 +66,11 @@ impl Args {
             return Ok(cluster.pending().collect());
         }
         if !self.shape.is_empty() {
-            let mut template = Template::default();
-            template.namespace = self.inputs.namespace.as_deref().unwrap_or_default().into();
+            let namespace = self.inputs.namespace.as_deref().unwrap_or_default().into();
+            let mut template = Template { namespace, ..Template::default() };
             // GPU nodes are usually tainted with the resource's name, which admission then tolerates.
-            let tolerate = |(resource, _): &(Text, u64)| {
-                let mut toleration = Toleration::default();
-                toleration.key = resource.clone();
-                toleration
-            };
+            let tolerate =
+                |(resource, _): &(Text, u64)| Toleration { key: resource.clone(), ..Toleration::default() };
             let extended =
                 self.shape.iter().filter(|(resource, amount)| resource.contains('/') && *amount > 0);
             Arc::make_mut(&mut template.spec).tolerations = extended.map(tolerate).collect();

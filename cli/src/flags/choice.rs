@@ -31,6 +31,7 @@ impl PodChoice {
     }
 
     /// If any pods were chosen, removes the pending pods that are neither those nor in their gangs.
+    /// One that a scheduler has nominated keeps its room, as if it ran.
     pub(crate) fn narrow(&self, cluster: &mut Cluster, namespace: Option<&str>) -> Result<()> {
         let chosen = self.pods(cluster, namespace)?;
         if chosen.is_empty() {
@@ -43,7 +44,12 @@ impl PodChoice {
         };
         let mut wanted =
             (0..cluster.pods.len()).map(PodId::new).map(is_wanted).collect::<Vec<_>>().into_iter();
-        cluster.pods.retain(|pod| wanted.next() == Some(true) || pod.node.is_some());
+        cluster.pods.retain_mut(|pod| {
+            wanted.next() == Some(true) || {
+                pod.node = pod.node.or_else(|| pod.details.as_mut()?.nominated.take());
+                pod.node.is_some()
+            }
+        });
         Ok(())
     }
 }

@@ -66,12 +66,11 @@ impl Inputs {
         let _progress = Progress::show(move || {
             format!("reading: {}B", amount(Amounts::MEMORY, shown.load(Ordering::Relaxed)))
         });
-        let mut options = ReadOptions::default();
-        options.gang = self.gang;
+        let mut options =
+            ReadOptions { gang: self.gang, namespace: self.namespace.clone(), ..ReadOptions::default() };
         if let Some((name, text)) = self.kinds.as_deref().map(read_text).transpose()? {
             options.kinds = Kinds::parse(&name, &text)?;
         }
-        options.namespace = self.namespace.clone();
         options.progress = Some(Arc::new(move |so_far| bytes.store(so_far, Ordering::Relaxed)));
         let mut reader = if self.live {
             let connection = self.cluster.connect()?;

@@ -97,13 +97,13 @@ pub(crate) struct MoveFlags {
 impl MoveFlags {
     /// All but the nodes to drain, which [`MoveFlags::drained`] looks up once there is a cluster.
     pub(crate) fn rebalance(&self, objective: Objective, namespace: Option<&str>) -> Result<Rebalance> {
-        let mut wanted = Rebalance::default();
-        wanted.goal = match self.goal {
+        let goal = match self.goal {
             GoalFlag::Consolidate => Goal::Consolidate,
             GoalFlag::Relieve => Goal::Relieve,
             GoalFlag::MakeRoom => Goal::MakeRoom,
             GoalFlag::Repair => Goal::Repair,
         };
+        let mut wanted = Rebalance { goal, ..Rebalance::default() };
         for (given, goal, message) in [
             (!self.drain.is_empty(), Goal::Consolidate, "--drain goes with --goal consolidate"),
             (!self.threshold.is_empty(), Goal::Relieve, "--threshold needs --goal relieve"),

@@ -48,12 +48,21 @@ fn blocks(blocks: &[Block]) -> Markup {
         @for block in blocks {
             @match block {
                 Block::Headline(is_good, text) => h1 .warn[!is_good] { (text) },
-                Block::Heading(text) => h3 { (text) },
-                Block::Line(text) => p .detail[text.starts_with(' ')] { (text.trim_start()) },
-                Block::Setback(text) => p .warn { b { (text) } },
+                Block::Heading(text) => h3 { (prose(text)) },
+                Block::Line(text) => p .detail[text.starts_with(' ')] { (prose(text.trim_start())) },
+                Block::Setback(text) => p .warn { b { (prose(text)) } },
                 Block::Table(content) => (table(content, |_| html! {})),
                 Block::Gap | Block::Section(_) | Block::Tile(_) => {},
             }
+        }
+    }
+}
+
+/// Keeps a line from ending at a hyphen within a name.
+fn prose(text: &str) -> Markup {
+    html! {
+        @for word in text.split_inclusive(' ') {
+            @if word.contains('-') { span .name { (word.trim_end()) } " " } @else { (word) }
         }
     }
 }
@@ -66,7 +75,7 @@ pub(crate) fn table(table: &Table, lead: impl Fn(usize) -> Markup) -> Markup {
             @for (place, (cell, column)) in table.rows[at].iter().zip(&table.columns).enumerate() {
                 td .number[column.is_number] {
                     @if place == 0 { (lead(at)) }
-                    @if column.is_node && !cell.starts_with('(') { button .link .node { (cell) } } @else { (cell) }
+                    @if column.is_node && !cell.starts_with('(') { button .link .node { (cell) } } @else if place + 1 < table.columns.len() { (cell) } @else { (prose(cell)) }
                 }
             }
         } } }

@@ -316,7 +316,7 @@
     const rank = (pod) => (pod === found ? 0 : 1 + Number(pod[3] === pod[4]));
     const tenants = pods.filter((pod) => pod[3] === at || pod[4] === at);
     tenants.sort((a, b) => rank(a) - rank(b));
-    const list = paged(make("table", ""), tenants, 120, (pod) => {
+    const list = paged(make("table", "tenants"), tenants, 120, (pod) => {
       const asked = sizes[pod[2]].flatMap((value, column) => {
         const { name } = resources[column];
         return value && node.offered[column] && name !== "pods" ? [`${name} ${amount(column, value)}`] : [];

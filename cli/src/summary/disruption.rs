@@ -15,7 +15,7 @@ const WORKLOADS: Listing = Listing {
     noun: "workload",
 };
 const NODES: Listing = Listing {
-    section: "Nodes freed or in question",
+    section: "Node by node",
     titles: &["@NODE", "OUTCOME", "TYPE", "ZONE", ">PODS THAT LEAVE", ">LAST WAVE"],
     on_screen: 0,
     noun: "node",
@@ -151,4 +151,7 @@ pub(super) fn steps(page: &mut Page, &Review { cluster, document, plan, .. }: &R
         if page.is_whole() { &STEPS_WITH_REASONS } else { &STEPS },
         restarts(plan).into_iter().map(row),
     );
+    if page.is_whole() && last_wave(plan).is_some() {
+        page.line("A wave's steps may run at once. The room that they leave is free from the next wave on.");
+    }
 }

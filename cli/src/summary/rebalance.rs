@@ -66,7 +66,8 @@ fn headline(page: &mut Page, review: &Review, goal: Goal) {
             ("Mends", "Pods mended", broken.saturating_sub(left), left.min(broken), "misplaced pod")
         }
     };
-    let part = if missed > 0 { format!("{} of ", number(done)) } else { String::new() };
+    let is_share = missed > 0 || matches!(goal, Goal::MakeRoom | Goal::Repair);
+    let part = if is_share { format!("{} of ", number(done)) } else { String::new() };
     let all = done.saturating_add(missed);
     let gain = format!("{verb} {part}{}", count(all, noun));
     page.tile(title, format!("{part}{}", number(all)), "");

@@ -120,7 +120,7 @@ fn prices_come_from_a_label_or_a_file() {
     sandbox.write("prices.csv", "name,price\na,2\nb,0.5\n");
     let plan = sandbox.run("plan c.json --objective cost --prices prices.csv -o json").json();
     assert_eq!((column(&plan["bindings"], "node"), &plan["summary"]["cost"]), (vec!["b"], &json!(0.5)));
-    sandbox.run("plan examples/cluster.yaml --objective cost").exits(0).says("Price of those nodes: 51.2");
+    sandbox.run("plan examples/cluster.yaml --objective cost").exits(0).says("Price of the nodes in use: 51.2");
 }
 
 #[test]
@@ -154,4 +154,13 @@ fn the_program_describes_itself() {
     for command in ["", "plan", "explain", "verify", "capacity", "rebalance", "report", "snapshot"] {
         sandbox.run(&format!("{command} --help")).exits(0).says("Example");
     }
+}
+
+#[test]
+fn a_chosen_pod_does_not_take_the_room_of_a_nominated_one() {
+    let sandbox = Sandbox::new();
+    let nominated = pod("first", "", r#""cpu":3"#)
+        .replace(r#""spec""#, r#""status":{"phase":"Pending","nominatedNodeName":"n"},"spec""#);
+    sandbox.write("c.json", node("n", r#""cpu":4,"pods":9"#) + &nominated + &pod("mine", "", r#""cpu":2"#));
+    sandbox.run("plan c.json --pod mine --require-all").exits(3).says("Placed 0 of 1 pending pod");
 }

@@ -9,7 +9,6 @@ use std::fmt;
 use crate::{Error, Instance};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// VPSolver's vector packing format.
     Vbp,

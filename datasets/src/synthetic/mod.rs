@@ -21,7 +21,6 @@ use batch::scenarios;
 use list::List;
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Scenario {
     /// Mixed node pools, a few running pods, and many small pending ones.
     Burst(Burst),

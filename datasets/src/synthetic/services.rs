@@ -12,7 +12,6 @@ use crate::error::Limit;
 use crate::random::Draw;
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Services {
     /// The pods run, spread about as kube-scheduler leaves them. Otherwise all are pending, as when
     /// a cluster is restored.

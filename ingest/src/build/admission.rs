@@ -6,7 +6,7 @@ use super::sidecars::Sidecars;
 use super::{Catalog, Standing, Warnings, validity};
 use crate::kube::pod::{Quantities, Resources, Rules};
 use crate::kube::policy::{Limits, PriorityClass};
-use crate::kube::{Context, PodParts, model};
+use crate::kube::{Context, PodParts};
 use crate::quantity::Millis;
 
 const SYSTEM_PRIORITIES: [(&str, i32); 2] =
@@ -165,7 +165,7 @@ pub(super) fn add_node_rules(spec: &mut PodSpec, namespace: &str, requests: &Amo
 }
 
 pub(super) fn toleration(key: &str, effect: Effect) -> Toleration {
-    model!(Toleration { key: key.into(), effect: Some(effect) })
+    Toleration { key: key.into(), effect: Some(effect), ..Toleration::default() }
 }
 
 fn priority_class(name: &str, catalog: &Catalog) -> Option<PriorityClass> {

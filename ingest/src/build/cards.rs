@@ -5,8 +5,8 @@ use stowage_solver::Gpus;
 use stowage_solver::model::{Amounts, Card, CardRequest, CardShare, CardUse, Cluster, PodId, Text};
 
 use super::Owners;
+use crate::kube::PodEntry;
 use crate::kube::cards::{CardDialect, plain_card};
-use crate::kube::{PodEntry, model};
 use crate::limits;
 
 const KAI_GROUP: &str = "runai-gpu-group";
@@ -81,7 +81,10 @@ pub(super) fn assign(pods: &[&PodEntry], cluster: &mut Cluster) {
         let (hints, id) = (&entry.parts.meta.cards, PodId::new(at));
         let mut requests = cluster.template_of(id).spec.cards.clone();
         if let (true, count @ 1..) = (requests.is_empty(), cluster.shape_of(id).requests.get(Amounts::GPU)) {
-            requests.push(model!(CardRequest { count: count.min(limits::CARDS_PER_NODE.into()) as u32 }));
+            requests.push(CardRequest {
+                count: count.min(limits::CARDS_PER_NODE.into()) as u32,
+                ..CardRequest::default()
+            });
         }
         let evidence = match &requests[..] {
             _ if hints.held.iter().any(|cards| !cards.is_empty()) || !hints.held_positions.is_empty() => {
@@ -187,6 +190,6 @@ impl<'a> Seating<'a> {
             share
         };
         self.used[card] += share.of(self.cards[card].memory_mib);
-        model!(CardUse { card: card as u32, share, cores })
+        CardUse { card: card as u32, share, cores }
     }
 }

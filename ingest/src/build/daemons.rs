@@ -11,7 +11,7 @@ use super::{Owners, Warnings, changes, spec};
 use crate::kube::pod::Controller;
 use crate::kube::workloads::Strategy;
 use crate::kube::workloads::native::DaemonSet;
-use crate::kube::{Body, Object, PodEntry, model};
+use crate::kube::{Body, Object, PodEntry};
 use crate::{Error, ErrorKind, limits};
 
 /// Besides those of an unhealthy node, the taints that every DaemonSet's pods tolerate.
@@ -79,7 +79,11 @@ pub(super) fn add_pods(
                     format!("the input is limited to {} pods", limits::PODS),
                 ));
             }
-            let origin = Some(model!(Origin { kind: object.kind.name.into(), name: object.name.clone() }));
+            let origin = Some(Origin {
+                kind: object.kind.name.into(),
+                name: object.name.clone(),
+                ..Origin::default()
+            });
             let refusal = layers.gate.counts.refusal(super::owners::key(object));
             let shape = layers.planned_shape(
                 &set.parts,

@@ -10,7 +10,7 @@ use stowage_solver::model::{
 
 use crate::Error;
 use crate::kube::devices::{ClaimInfo, Slice, TaintRule};
-use crate::kube::{Body, Object, model};
+use crate::kube::{Body, Object};
 
 /// Followed by a class's name, the extended resource that every class provides.
 const IMPLICIT_RESOURCE: &str = "deviceclass.resource.kubernetes.io/";
@@ -23,9 +23,7 @@ pub(super) fn collect(objects: &[&Object]) -> Devices {
             Body::DeviceSlice(slice) => slices.push((name, &**slice)),
             Body::DeviceTaintRule(rule) => rules.push(&**rule),
             Body::DeviceClass(class) => {
-                devices
-                    .classes
-                    .push(model!(DeviceClass { name: name.clone(), selectors: class.selectors.clone() }));
+                devices.classes.push(DeviceClass { name: name.clone(), selectors: class.selectors.clone() });
             }
             Body::DeviceClaim(read) => {
                 let claim = devices.claims.push_mut(read.claim.clone());
@@ -146,11 +144,13 @@ impl DeviceResources {
     fn claim(&self, resource: &str, count: u64) -> Option<DeviceRequirements> {
         let (resource, (class, has_plugin)) = self.0.get_key_value(resource)?;
         let count = Some(u32::try_from(count).unwrap_or(u32::MAX));
-        let alternatives = vec![model!(DeviceAlternative { class: class.clone(), count })];
-        Some(model!(DeviceRequirements {
-            requests: vec![model!(DeviceRequest { name: resource.clone(), alternatives })],
+        let alternatives =
+            vec![DeviceAlternative { class: class.clone(), count, ..DeviceAlternative::default() }];
+        Some(DeviceRequirements {
+            requests: vec![DeviceRequest { name: resource.clone(), alternatives }],
             for_resource: has_plugin.then(|| resource.clone()),
-        }))
+            ..DeviceRequirements::default()
+        })
     }
 
     /// Lets nodes without a device plugin offer the resources that pods ask for.

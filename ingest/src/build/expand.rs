@@ -16,7 +16,7 @@ use super::quotas::Sponsor;
 use super::rollout::Rollout;
 use super::{Owners, owners, spec};
 use crate::kube::workloads::{Minimum, PodSet, Workload};
-use crate::kube::{Object, PodEntry, model};
+use crate::kube::{Object, PodEntry};
 use crate::{Error, ErrorKind, limits};
 
 const JOB_KEY: &str = "jobset.sigs.k8s.io/job-key";
@@ -130,21 +130,21 @@ impl Maker<'_, '_, '_> {
             let idle = workload.sets.iter().filter(|set| set.on_demand);
             sequels.push((
                 SequelKind::OnDemand,
-                idle.map(|set| model!(Turn { arriving: self.pods(set, 1) })).collect(),
+                idle.map(|set| Turn { arriving: self.pods(set, 1), ..Turn::default() }).collect(),
             ));
         }
         if let (true, [set]) = (demand.may_surge, &workload.sets[..]) {
             self.is_new_revision = true;
-            sequels.push((SequelKind::Surge, vec![model!(Turn { arriving: self.pods(set, 1) })]));
+            sequels.push((SequelKind::Surge, vec![Turn { arriving: self.pods(set, 1), ..Turn::default() }]));
         }
         for (kind, turns) in sequels.into_iter().filter(|(_, turns)| !turns.is_empty()) {
-            cluster.sequels.push(model!(Sequel {
+            cluster.sequels.push(Sequel {
                 namespace: self.object.namespace.clone(),
                 workload: model::Workload { kind: self.object.kind.name.into(), name: self.name.clone() },
                 kind,
                 after: cluster.pods[first..].iter().map(|pod| pod.name.clone()).collect(),
                 turns,
-            }));
+            });
         }
     }
 
@@ -158,11 +158,11 @@ impl Maker<'_, '_, '_> {
         let turns = std::iter::from_fn(|| {
             let (old, new) =
                 Some((old.next(), arriving.next())).filter(|(old, new)| old.is_some() || new.is_some())?;
-            Some(model!(Turn {
+            Some(Turn {
                 leaving: old.iter().map(|pod| pod.name.clone()).collect(),
                 refunds: old.map(|pod| self.layers.quotas.refunds(pod)).unwrap_or_default(),
                 arriving: new.into_iter().collect(),
-            }))
+            })
         });
         turns.collect()
     }
@@ -236,7 +236,7 @@ impl Maker<'_, '_, '_> {
 
     fn additions(&self, set: &PodSet, replica: u32) -> Additions {
         let (kind, name) = (self.object.kind.name, &self.name);
-        let origin = Some(model!(Origin { kind: kind.into(), name: name.clone(), role: set.role.clone() }));
+        let origin = Some(Origin { kind: kind.into(), name: name.clone(), role: set.role.clone() });
         let (kueue, owner) = (&self.layers.quotas.kueue, self.owner_kind(set));
         let sponsor = Sponsor {
             marks: set.parts.meta.marks.clone().under(&self.workload.marks),
@@ -281,7 +281,7 @@ impl Maker<'_, '_, '_> {
             let label = if grouped { GROUP_KEY } else { JOB_KEY };
             let value = Text::from(format!("{}/{name}-{job}", self.object.namespace));
             let others = [(Operator::Exists, None), (Operator::NotIn, Some(value.clone()))];
-            additions.anti_affinity = Some(model!(AffinityTerm {
+            additions.anti_affinity = Some(AffinityTerm {
                 selector: others
                     .into_iter()
                     .map(|(operator, value)| Requirement::new(label, operator, value))
@@ -289,7 +289,7 @@ impl Maker<'_, '_, '_> {
                 namespaces: grouped.then(|| self.object.namespace.clone()).into_iter().collect(),
                 namespace_selector: (!grouped).then(Selector::default),
                 topology_key,
-            }));
+            });
             additions.labels.push((label.into(), value));
         }
         Additions { unit: Some(unit), ..additions }

@@ -9,7 +9,6 @@ use stowage_solver::model::{Cluster, Gang, Labels, Membership, OwnerKind, Role, 
 use super::admission::extend_without_repeats;
 use super::{Catalog, Standing, Warnings};
 use crate::kube::groups::{Dialect, Domain, Group, GroupName, GroupRole, NETWORK_TIER};
-use crate::kube::model;
 use crate::kube::pod::{Meta, Rules};
 use crate::kube::workloads::Minimum;
 
@@ -156,7 +155,7 @@ impl<'a> Gangs<'a> {
             domain.slice_size = domain.slice_size.map(|size| if size == 0 { unit.job_size } else { size });
             draft.bind(domain, &scope, role);
         }
-        Some(model!(Membership { gang, role }))
+        Some(Membership { gang, role })
     }
 
     /// Names the pods that fail or restart with a running pod.
@@ -347,15 +346,13 @@ impl<'a> Gangs<'a> {
                     &name,
                 );
             }
-            let topology = draft.domains.into_iter().map(|((domain, _), roles)| {
-                model!(Topology {
-                    key: domain.key,
-                    required: domain.required,
-                    roles,
-                    slice_size: domain.slice_size.filter(|&size| size > 0)
-                })
+            let topology = draft.domains.into_iter().map(|((domain, _), roles)| Topology {
+                key: domain.key,
+                required: domain.required,
+                roles,
+                slice_size: domain.slice_size.filter(|&size| size > 0),
             });
-            model!(Gang {
+            Gang {
                 namespace: key.namespace,
                 name,
                 min_members: least
@@ -364,10 +361,10 @@ impl<'a> Gangs<'a> {
                 roles: draft
                     .roles
                     .into_iter()
-                    .map(|(name, min_members)| model!(Role { name, min_members }))
+                    .map(|(name, min_members)| Role { name, min_members })
                     .collect(),
                 lowest_placeholder_memory: definition.and_then(|group| group.placeholder_memory),
-            })
+            }
         };
         self.drafts.into_iter().zip(counts).map(finish).collect()
     }

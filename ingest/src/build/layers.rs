@@ -21,7 +21,7 @@ use super::{Catalog, Owners, Standing, Warnings, admission, validity};
 use crate::ReadOptions;
 use crate::kube::cards::{CardDialect, OPENB_MILLI};
 use crate::kube::pod::Size;
-use crate::kube::{PodEntry, PodParts, model};
+use crate::kube::{PodEntry, PodParts};
 
 /// What a controller adds to its template.
 #[derive(Default)]
@@ -205,7 +205,7 @@ impl<'a> Layers<'a> {
                 }),
             };
             let charges = bill.due(offer);
-            self.add_shape(model!(Shape { template, requests: requests.clone(), charges }))
+            self.add_shape(Shape { template, requests: requests.clone(), charges })
         };
         if bill.offers.len() <= 1 {
             return under(bill.offers.first());
@@ -213,7 +213,7 @@ impl<'a> Layers<'a> {
         let shapes: Vec<_> =
             bill.offers.iter().map(|offer| (under(Some(offer)), offer.needs_room())).collect();
         let first = shapes[0].0;
-        self.flavors.insert(model!(Flavors { shapes, avoids_borrowing: bill.avoids_borrowing }));
+        self.flavors.insert(Flavors { shapes, avoids_borrowing: bill.avoids_borrowing });
         first
     }
 
@@ -268,12 +268,13 @@ impl<'a> Layers<'a> {
             _ if meta.mirror => Some(Owner::new(OwnerKind::Node, "")),
             _ => None,
         };
-        let mut template = model!(Template {
+        let mut template = Template {
             namespace: meta.namespace.clone(),
             owner: additions.owner.or(owner),
             origin: additions.origin,
             workload: additions.workload,
-        });
+            ..Template::default()
+        };
         if !template.belongs_to_node() {
             template.gang = self.gangs.membership(meta, rules, &labels, additions.unit.as_ref(), standing);
             if standing == Standing::Running {
@@ -298,7 +299,7 @@ impl<'a> Layers<'a> {
     ) -> ShapeId {
         let Shape { template, mut requests, .. } = self.shapes[shape.index()].clone();
         let template = self.amend_template(template, |spec| change(&mut requests, spec));
-        self.add_shape(model!(Shape { template, requests }))
+        self.add_shape(Shape { template, requests, ..Shape::default() })
     }
 
     fn amend_template(&mut self, template: TemplateId, change: impl FnOnce(&mut PodSpec)) -> TemplateId {

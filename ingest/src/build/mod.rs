@@ -33,7 +33,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use stowage_solver::model::{Cluster, Pod, PodDetails, PodId};
 
-use crate::kube::{Note, Object, PodEntry, PodParts, Stage, model};
+use crate::kube::{Note, Object, PodEntry, PodParts, Stage};
 use crate::{Error, ReadOptions};
 use catalog::Catalog;
 pub(crate) use completeness::{CLUSTER_INFO_DUMP, MUST_GATHER};
@@ -133,7 +133,7 @@ pub(crate) fn cluster<'a>(
         let meta = &entry.parts.meta;
         let nominated = meta.nominated.as_ref().filter(|_| entry.node.is_none() && !entry.new);
         let nominated = nominated.and_then(|name| nodes.get(name).copied());
-        model!(Pod {
+        Pod {
             name: entry.name.clone(),
             uid: entry.uid.clone(),
             shape,
@@ -141,8 +141,8 @@ pub(crate) fn cluster<'a>(
             terminating: entry.terminating,
             unready: meta.unready && entry.node.is_some(),
             started: entry.started,
-            details: nominated.map(|_| Box::new(model!(PodDetails { nominated }))),
-        })
+            details: nominated.map(|_| Box::new(PodDetails { nominated, ..PodDetails::default() })),
+        }
     };
     cluster.pods = pods.par_iter().zip(shapes).with_min_len(4096).map(to_pod).collect();
     let mut new = (0..rare.len()).filter(|&at| rare[at].new).map(PodId::new).collect();

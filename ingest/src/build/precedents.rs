@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use stowage_solver::model::{Amounts, Cluster, Rejection};
 
 use super::Owners;
-use crate::kube::{PodEntry, Stage, model};
+use crate::kube::{PodEntry, Stage};
 
 /// A rejection counts until the input holds a pod that is this much newer.
 const REJECTION_SECONDS: u32 = 60 * 60;
@@ -45,6 +45,6 @@ pub(super) fn add_rejections(pods: &[&PodEntry], owners: &Owners, cluster: &mut 
     });
     cluster.rejections = rejected
         .into_keys()
-        .map(|(node, namespace, workload)| model!(Rejection { node, namespace, workload }))
+        .map(|(node, namespace, workload)| Rejection { node, namespace, workload })
         .collect();
 }

@@ -7,10 +7,10 @@ use stowage_solver::model::{
 
 use super::admission::{extend_without_repeats, toleration};
 use super::{Catalog, Standing};
+use crate::kube::PodEntry;
 use crate::kube::cards::CardDialect;
 use crate::kube::pod::{ClaimSource, LabelKeys, Meta, Rules, Size, Volume};
 use crate::kube::storage::{ClaimTemplate, Class};
-use crate::kube::{PodEntry, model};
 
 /// A pod as its controller will make it.
 pub(super) struct Draft<'a> {
@@ -186,7 +186,7 @@ pub(super) fn new_claim(template: &ClaimTemplate, catalog: &Catalog) -> ClaimReq
 
 /// Keeps a pod to one node, on top of its other rules.
 pub(super) fn pin(spec: &mut PodSpec, node: &Text) {
-    let anywhere = || model!(NodeSelector { terms: vec![NodeSelectorTerm::default()] });
+    let anywhere = || NodeSelector { terms: vec![NodeSelectorTerm::default()] };
     for term in &mut spec.node_affinity.get_or_insert_with(anywhere).terms {
         term.names.push(Requirement::new("metadata.name", Operator::In, [node.clone()]));
     }

@@ -5,7 +5,7 @@ use stowage_solver::model::{Attachment, Cluster, Node, NodeId, Text};
 
 use super::NodeIndex;
 use crate::kube::storage::Class;
-use crate::kube::{Body, Object, model};
+use crate::kube::{Body, Object};
 
 pub(super) fn default_class(objects: &[&Object]) -> Text {
     let defaults = objects.iter().filter_map(|object| match object.body {
@@ -55,11 +55,7 @@ pub(super) fn add(objects: &[&Object], nodes: &NodeIndex, cluster: &mut Cluster)
             }
             Body::Attachment(read) => {
                 if let (Some(&node), Some(volume_name)) = (nodes.get(&read.node), read.volume.clone()) {
-                    storage.attachments.push(model!(Attachment {
-                        node,
-                        driver: read.driver.clone(),
-                        volume_name
-                    }));
+                    storage.attachments.push(Attachment { node, driver: read.driver.clone(), volume_name });
                 }
             }
             _ => {}

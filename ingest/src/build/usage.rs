@@ -5,7 +5,7 @@ use stowage_solver::model::{Amounts, Cluster, Disk, NodeId};
 
 use super::{NodeIndex, Warnings};
 use crate::kube::usage::{Filesystem, Summary, Threshold, Thresholds};
-use crate::kube::{Body, Object, PodEntry, model};
+use crate::kube::{Body, Object, PodEntry};
 
 /// Measurements are stale when the input holds something this much newer.
 const STALE_SECONDS: u32 = 15 * 60;
@@ -132,8 +132,11 @@ fn node_usage(summary: &Summary, allocatable: &Amounts) -> Option<Box<Amounts>> 
 }
 
 fn disk(summary: &Summary, thresholds: &Thresholds) -> Option<Disk> {
-    let disk = |Filesystem { capacity, available }, threshold: Threshold| {
-        model!(Disk { capacity, available, eviction_threshold: threshold.of(capacity) })
+    let disk = |Filesystem { capacity, available }, threshold: Threshold| Disk {
+        capacity,
+        available,
+        eviction_threshold: threshold.of(capacity),
+        ..Disk::default()
     };
     let root = summary.root.or(summary.images)?;
     let images = summary.images.unwrap_or(root);

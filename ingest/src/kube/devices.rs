@@ -7,7 +7,7 @@ use stowage_solver::model::{
     DeviceRequest, DeviceRequirements, Effect, SharePolicy, Taint, Text,
 };
 
-use super::{Body, Context, model};
+use super::{Body, Context};
 use crate::json::{Keep, Value, keep};
 use crate::quantity::Millis;
 
@@ -78,12 +78,12 @@ pub(super) fn slice(object: Value, context: &mut Context) -> Body {
         );
         let attributes = device.get("attributes").entries();
         let capacity = device.get("capacity").entries();
-        model!(Device {
-            id: model!(DeviceId {
+        Device {
+            id: DeviceId {
                 driver: driver.clone(),
                 pool: pool.clone(),
-                name: context.text(listed.get("name"))
-            }),
+                name: context.text(listed.get("name")),
+            },
             node_name: context.some_text(place.get("nodeName")),
             nodes: context.node_selector(place.get("nodeSelector")),
             attributes: attributes
@@ -92,7 +92,8 @@ pub(super) fn slice(object: Value, context: &mut Context) -> Body {
             capacity: capacity.map(|(name, size)| read_capacity(&name, size, shared, context)).collect(),
             taints: device.get("taints").items().filter_map(|taint| hard_taint(taint, context)).collect(),
             shared,
-        })
+            ..Device::default()
+        }
     };
     let devices = spec.get("devices").items().enumerate().map(read).collect();
     let counters = counters(spec.get("sharedCounters"), "name", context);
@@ -133,15 +134,16 @@ fn read_capacity(name: &str, size: Value, shared: bool, context: &mut Context) -
         let policy = size.peek("requestPolicy");
         let [least, step, most] =
             ["min", "step", "max"].map(|key| policy.get("validRange").get(key).millis());
-        Box::new(model!(SharePolicy {
+        Box::new(SharePolicy {
             default: policy.get("default").millis().unwrap_or(amount),
             values: policy.get("validValues").items().filter_map(Value::millis).collect(),
             least: least.unwrap_or(0),
             step: step.unwrap_or(0),
             most,
-        }))
+            ..SharePolicy::default()
+        })
     });
-    model!(DeviceCapacity { name: context.intern(name), quantity: context.text(quantity), amount, shares })
+    DeviceCapacity { name: context.intern(name), quantity: context.text(quantity), amount, shares }
 }
 
 /// Any other effect only informs.
@@ -156,7 +158,7 @@ fn hard_taint(taint: Value, context: &mut Context) -> Option<Taint> {
 
 fn id(holder: Value, context: &mut Context) -> DeviceId {
     let [driver, pool, name] = ["driver", "pool", "device"].map(|key| context.text(holder.get(key)));
-    model!(DeviceId { driver, pool, name })
+    DeviceId { driver, pool, name }
 }
 
 pub(super) fn taint_rule(object: Value, context: &mut Context) -> Body {
@@ -221,30 +223,31 @@ fn unallocated(spec: Value, context: &mut Context) -> ClaimInfo {
         }
         let alternatives =
             choices.into_iter().map(|(choice, named)| alternative(choice, named, context)).collect();
-        requests.push(model!(DeviceRequest { name: context.text(request.get("name")), alternatives }));
+        requests.push(DeviceRequest { name: context.text(request.get("name")), alternatives });
     }
     for constraint in spec.path("devices.constraints").items() {
         let distinct = constraint.get("distinctAttribute");
         match context.some_text(distinct.or(constraint.get("matchAttribute"))) {
             Some(attribute) => {
                 let requests = context.texts(constraint.get("requests"));
-                constraints.push(model!(DeviceConstraint {
-                    requests,
-                    attribute,
-                    distinct: distinct.is_set()
-                }));
+                constraints.push(DeviceConstraint { requests, attribute, distinct: distinct.is_set() });
             }
             None => unmodelled = Some("constraints"),
         }
     }
-    let requirements = model!(DeviceRequirements { requests, constraints });
-    ClaimInfo { claim: model!(DeviceClaim { requirements }), unmodelled, owner_uid: None, shares: Vec::new() }
+    let requirements = DeviceRequirements { requests, constraints, ..DeviceRequirements::default() };
+    ClaimInfo {
+        claim: DeviceClaim { requirements, ..DeviceClaim::default() },
+        unmodelled,
+        owner_uid: None,
+        shares: Vec::new(),
+    }
 }
 
 fn alternative(choice: Value, named: bool, context: &mut Context) -> DeviceAlternative {
     let takes_all =
         choice.get("allocationMode").one_of(&[("ExactCount", false), ("All", true)]) == Some(true);
-    model!(DeviceAlternative {
+    DeviceAlternative {
         name: if named { context.text(choice.get("name")) } else { Text::default() },
         class: context.text(choice.get("deviceClassName")),
         selectors: expressions(choice, context),
@@ -252,5 +255,5 @@ fn alternative(choice: Value, named: bool, context: &mut Context) -> DeviceAlter
         admin_access: choice.get("adminAccess").is_true(),
         tolerations: context.tolerations(choice.get("tolerations")),
         capacity: amounts(choice.path("capacity.requests"), context),
-    })
+    }
 }

@@ -34,15 +34,3 @@ pub(crate) use kinds::{
     Body, KUBELET_CONFIG, KUBELET_SUMMARY, OURS, coded as coded_kinds, kind, kinds, kinds_called,
 };
 pub use rows::{Kinds, WorkloadKind};
-
-/// Builds a value of a model type, which cannot be written as a literal outside the solver.
-macro_rules! model {
-    ($type:ty { $($field:ident $(: $value:expr)?),* $(,)? }) => {{
-        let mut built = <$type>::default();
-        $(built.$field = $crate::kube::model!(@value $field $($value)?);)*
-        built
-    }};
-    (@value $field:ident) => { $field };
-    (@value $field:ident $value:expr) => { $value };
-}
-pub(crate) use model;

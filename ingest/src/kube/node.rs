@@ -3,7 +3,7 @@
 use stowage_solver::model::{Amounts, Health, Image, Node};
 
 use super::context::amounts;
-use super::{Body, Context, cards, features, model};
+use super::{Body, Context, cards, features};
 use crate::json::{Keep, Value, keep};
 
 const OPT_OUTS: [&str; 3] = [
@@ -55,7 +55,7 @@ pub(crate) struct NodeInfo {
 pub(super) fn parse(object: Value, context: &mut Context) -> Body {
     let (metadata, spec, status) = (object.get("metadata"), object.get("spec"), object.get("status"));
     let (annotations, conditions) = (metadata.get("annotations"), status.get("conditions"));
-    let mut node = model!(Node {
+    let mut node = Node {
         labels: context.labels(metadata.get("labels")),
         taints: context.taints(spec.get("taints")),
         cordoned: spec.get("unschedulable").is_true(),
@@ -64,7 +64,8 @@ pub(super) fn parse(object: Value, context: &mut Context) -> Body {
         images: status.get("images").items().map(|item| image(item, context)).collect(),
         images_compressed: status.path("nodeInfo.containerRuntimeVersion").str().starts_with("containerd"),
         opt_out: OPT_OUTS.into_iter().find(|key| annotations.label(key).str() == "true").map(Into::into),
-    });
+        ..Node::default()
+    };
     features::declare(status.get("declaredFeatures"), &mut node.labels, context);
     node.hands_out_cards = annotations.label(crate::keys::HAMI_REGISTER).is_set();
     node.leaving = metadata.get("deletionTimestamp").is_set()
@@ -101,8 +102,8 @@ fn health(conditions: Value) -> Health {
 
 fn image(image: Value, context: &mut Context) -> Image {
     let names = image.get("names").items().map(Value::str).filter(|name| !name.starts_with("<none>"));
-    model!(Image {
+    Image {
         names: names.map(|name| context.intern(&Image::full_name(&name))).collect(),
         bytes: image.get("sizeBytes").int::<i64>().map_or(0, |bytes| bytes.max(0) as u64),
-    })
+    }
 }

@@ -4,7 +4,7 @@ use stowage_solver::model::{NodePool, Operator, Requirement};
 
 use super::queues::trees::limits;
 use super::selectors::OPERATORS;
-use super::{Body, Context, model};
+use super::{Body, Context};
 use crate::json::{Keep, Value, keep};
 
 pub(super) const NODE_POOL: Keep =
@@ -14,12 +14,13 @@ pub(super) fn parse(object: Value, context: &mut Context) -> Body {
     let template = object.path("spec.template");
     let requirements =
         template.path("spec.requirements").items().map(|it| requirement(it, context)).collect();
-    Body::NodePool(Box::new(model!(NodePool {
+    Body::NodePool(Box::new(NodePool {
         requirements,
         labels: context.labels(template.path("metadata.labels")),
         taints: context.taints(template.path("spec.taints")),
         limits: limits(object.path("spec.limits"), context),
-    })))
+        ..NodePool::default()
+    }))
 }
 
 /// Karpenter has two comparisons more than Kubernetes.

@@ -3,7 +3,7 @@
 use stowage_solver::model::{DisruptionBudget, Operator, Requirement, Selector, Text, Toleration};
 
 use super::pod::Quantities;
-use super::{Body, Context, model};
+use super::{Body, Context};
 use crate::json::{Keep, Value, keep};
 
 pub(super) const PRIORITY_CLASS: Keep = keep! { metadata { uid }, value, globalDefault, preemptionPolicy };
@@ -53,13 +53,14 @@ pub(super) fn budget(object: Value, context: &mut Context) -> Body {
     let observed = object.path("status.observedGeneration").int::<i64>();
     let stale = observed.is_some() && observed < object.path("metadata.generation").int();
     let count = |key| object.get("status").get(key).int::<i32>().map_or(0, |count| count.max(0) as u32);
-    Body::Budget(Box::new(model!(DisruptionBudget {
+    Body::Budget(Box::new(DisruptionBudget {
         selector,
         disruptions_allowed: if stale { 0 } else { count("disruptionsAllowed") },
         current_healthy: count("currentHealthy"),
         desired_healthy: count("desiredHealthy"),
         always_allows_unhealthy: object.path("spec.unhealthyPodEvictionPolicy").str() == "AlwaysAllow",
-    })))
+        ..DisruptionBudget::default()
+    }))
 }
 
 pub(super) fn priority_class(object: Value, _: &mut Context) -> Body {

@@ -4,7 +4,7 @@ use stowage_solver::model::{
     Effect, NodeSelector, NodeSelectorTerm, Operator, Requirement, Selector, Taint, Toleration,
 };
 
-use super::{Context, model};
+use super::Context;
 use crate::json::Value;
 
 pub(super) const OPERATORS: [(&str, Operator); 6] = [
@@ -51,16 +51,16 @@ impl Context {
     }
 
     pub(super) fn node_term(&mut self, term: Value) -> NodeSelectorTerm {
-        model!(NodeSelectorTerm {
+        NodeSelectorTerm {
             labels: self.requirements(term.get("matchExpressions")).into_iter().collect(),
             names: self.requirements(term.get("matchFields")),
-        })
+        }
     }
 
     pub(super) fn node_selector(&mut self, selector: Value) -> Option<NodeSelector> {
         let terms =
             selector.if_set()?.get("nodeSelectorTerms").items().map(|term| self.node_term(term)).collect();
-        Some(model!(NodeSelector { terms }))
+        Some(NodeSelector { terms })
     }
 
     pub(super) fn taints(&mut self, list: Value) -> Vec<Taint> {
@@ -76,11 +76,11 @@ impl Context {
             // Comparisons are behind a feature gate; without it they tolerate nothing.
             let operators = [("Equal", Some(true)), ("Exists", Some(false)), ("Gt", None), ("Lt", None)];
             let compares = toleration.get("operator").one_of(&operators).unwrap_or(Some(true))?;
-            Some(model!(Toleration {
+            Some(Toleration {
                 key: self.text(toleration.get("key")),
                 value: compares.then(|| self.text(toleration.get("value"))),
                 effect: toleration.get("effect").one_of(&EFFECTS),
-            }))
+            })
         };
         list.items().filter_map(read).collect()
     }

@@ -6,7 +6,7 @@ use stowage_solver::model::{
 };
 
 use super::pod::Volume;
-use super::{Body, Context, model};
+use super::{Body, Context};
 use crate::json::{Keep, Value, keep};
 
 const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
@@ -102,19 +102,18 @@ pub(super) fn pod_volumes(list: Value, context: &mut Context) -> Vec<(Text, Volu
 
 fn inline_disks(volume: Value) -> Vec<InlineDisk> {
     let read_only = |source: Value| source.get("readOnly").is_true();
-    let plain = |id: String, source| model!(InlineDisk { id: id.into(), shareable: read_only(source) });
+    let plain = |id: String, source| InlineDisk {
+        id: id.into(),
+        shareable: read_only(source),
+        ..InlineDisk::default()
+    };
     if let Some((field, driver, handle)) = migrated(volume) {
         let shareable = match field {
             "awsElasticBlockStore" => false,
             "gcePersistentDisk" => read_only(volume.get(field)),
             _ => true,
         };
-        vec![model!(InlineDisk {
-            id: format!("{field}/{handle}").into(),
-            shareable,
-            driver: Some(driver),
-            handle
-        })]
+        vec![InlineDisk { id: format!("{field}/{handle}").into(), shareable, driver: Some(driver), handle }]
     } else if let Some(iscsi) = volume.get("iscsi").if_set() {
         vec![plain(format!("iscsi/{}", iscsi.get("iqn").str()), iscsi)]
     } else {
@@ -140,12 +139,12 @@ fn migrated(source: Value) -> Option<(&'static str, Text, Text)> {
 fn access_modes(spec: Value) -> AccessModes {
     let listed: Vec<_> = spec.get("accessModes").items().map(Value::str).collect();
     let has = |mode| listed.iter().any(|listed| listed == mode);
-    model!(AccessModes {
+    AccessModes {
         read_write_once: has("ReadWriteOnce"),
         read_only_many: has("ReadOnlyMany"),
         read_write_many: has("ReadWriteMany"),
         read_write_once_pod: has("ReadWriteOncePod"),
-    })
+    }
 }
 
 fn class_name(object: Value) -> Value {
@@ -154,14 +153,14 @@ fn class_name(object: Value) -> Value {
 
 pub(super) fn claim_template(claim: Value, context: &mut Context) -> ClaimTemplate {
     let (spec, class) = (claim.get("spec"), class_name(claim));
-    let request = model!(ClaimRequest {
+    let request = ClaimRequest {
         class: context.text(class),
         bytes: spec.path("resources.requests.storage").quantity().unwrap_or(0),
         modes: access_modes(spec),
         block: spec.get("volumeMode").str() == "Block",
         selector: context.selector(spec.get("selector")).unwrap_or_default(),
         attributes_class: context.text(spec.get("volumeAttributesClassName")),
-    });
+    };
     ClaimTemplate { request, class: if class.is_set() { Class::Given } else { Class::Default } }
 }
 
@@ -169,7 +168,7 @@ pub(super) fn claim(object: Value, context: &mut Context) -> Body {
     let (metadata, phase) = (object.get("metadata"), object.path("status.phase").str());
     let ClaimTemplate { request, class } = claim_template(object, context);
 
-    let mut claim = model!(Claim {
+    let mut claim = Claim {
         uid: Context::own_text(metadata.get("uid")),
         request,
         volume_name: Context::own_text(object.path("spec.volumeName")),
@@ -178,7 +177,8 @@ pub(super) fn claim(object: Value, context: &mut Context) -> Body {
         terminating: metadata.get("deletionTimestamp").is_set(),
         selected_node: context.some_text(metadata.get("annotations").label(SELECTED_NODE)),
         owner_uid: context.controller_uid(metadata),
-    });
+        ..Claim::default()
+    };
     claim.is_new = claim.uid.is_none() && phase.is_empty() && !claim.bind_completed;
     let class = if claim.is_new { class } else { Class::Given };
     Body::Claim(Box::new((claim, class)))
@@ -198,7 +198,7 @@ pub(super) fn volume(object: Value, context: &mut Context) -> Body {
             Context::own_text(claim.get("uid")),
         )
     });
-    Body::Volume(Box::new(model!(PersistentVolume {
+    Body::Volume(Box::new(PersistentVolume {
         labels: context.labels(metadata.get("labels")),
         class: context.text(class_name(object)),
         bytes: spec.path("capacity.storage").quantity().unwrap_or(0),
@@ -213,7 +213,8 @@ pub(super) fn volume(object: Value, context: &mut Context) -> Body {
         migrated: in_tree.is_some(),
         csi: csi.or(in_tree),
         node_local: spec.get("local").or(spec.get("hostPath")).is_set(),
-    })))
+        ..PersistentVolume::default()
+    }))
 }
 
 pub(super) fn class(object: Value, context: &mut Context) -> Body {
@@ -225,11 +226,12 @@ pub(super) fn class(object: Value, context: &mut Context) -> Body {
         let selector: Selector = term.get("matchLabelExpressions").items().map(test).collect();
         if selector.requirements.is_empty() { Selector::nothing() } else { selector }
     };
-    let class = model!(StorageClass {
+    let class = StorageClass {
         allowed_topologies: object.get("allowedTopologies").items().map(topology).collect(),
         provisioner: context.text(object.get("provisioner")),
         waits_for_first_consumer: object.get("volumeBindingMode").str() == "WaitForFirstConsumer",
-    });
+        ..StorageClass::default()
+    };
     let is_default = IS_DEFAULT.iter().any(|key| metadata.get("annotations").label(key).str() == "true");
     Body::StorageClass(
         Box::new(class),
@@ -240,11 +242,11 @@ pub(super) fn class(object: Value, context: &mut Context) -> Body {
 pub(super) fn capacity(object: Value, context: &mut Context) -> Body {
     let largest = object.get("maximumVolumeSize").or(object.get("capacity")).quantity();
     Body::StorageCapacity(largest.map(|largest_volume| {
-        Box::new(model!(StorageCapacity {
+        Box::new(StorageCapacity {
             class: context.text(object.get("storageClassName")),
             nodes: context.selector_or_nothing(object.get("nodeTopology")),
             largest_volume,
-        }))
+        })
     }))
 }
 

@@ -7,7 +7,7 @@ use stowage_solver::model::{Cluster, NodeId, Pod, PodId, Template, Text};
 use stowage_solver::{Breadth, Options, Outcome, Planner};
 
 use super::{Mirror, PodKey};
-use crate::kube::{KUBELET_CONFIG, KUBELET_SUMMARY, Object, PodEntry, model};
+use crate::kube::{KUBELET_CONFIG, KUBELET_SUMMARY, Object, PodEntry};
 use crate::{Error, build};
 
 /// Kinds that are many, and have no bearing on how a node or a pod that the planner accepts is read.
@@ -138,7 +138,7 @@ impl Follower {
 
     fn add(&mut self, part: &Cluster, id: PodId, pod: Pod) -> PodId {
         let Template { namespace, labels, owner, workload, spec, .. } = part.template_of(id).clone();
-        let template = model!(Template { namespace, labels, owner, workload, spec });
+        let template = Template { namespace, labels, owner, workload, spec, ..Template::default() };
         self.planner.add_pod(pod, &template, part.shape_of(id).requests.clone())
     }
 }

@@ -7,7 +7,6 @@ use stowage_solver::Offer;
 use stowage_solver::model::{Card, Effect, Node, Taint, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct AddedNode {
     pub name: Text,
     #[serde(rename = "type", default)]
@@ -59,7 +58,7 @@ impl AddedNode {
             effect: match taint.effect {
                 Effect::PreferNoSchedule => TaintEffect::PreferNoSchedule,
                 Effect::NoExecute => TaintEffect::NoExecute,
-                _ => TaintEffect::NoSchedule,
+                Effect::NoSchedule => TaintEffect::NoSchedule,
             },
         };
         let card = |card: &Card| NodeCard {
@@ -96,13 +95,12 @@ impl AddedNode {
             };
             Taint::new(taint.key.clone(), taint.value.clone(), effect)
         };
-        let card = |listed: &NodeCard| {
-            let mut card = Card::default();
-            card.model = listed.model.clone();
-            card.memory_mib = listed.memory_mib;
-            card.cores = listed.cores;
-            card.max_sharers = listed.max_sharers;
-            card
+        let card = |listed: &NodeCard| Card {
+            model: listed.model.clone(),
+            memory_mib: listed.memory_mib,
+            cores: listed.cores,
+            max_sharers: listed.max_sharers,
+            ..Card::default()
         };
         let mut node = Node::new(self.name.clone(), []);
         node.allocatable = self.allocatable.iter().map(|(name, amount)| (name, *amount)).collect();

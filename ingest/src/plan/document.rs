@@ -7,7 +7,6 @@ use super::{API_VERSION, AddedNode, KIND, Settings};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Document {
     #[serde(serialize_with = "api_version")]
     pub(super) api_version: (),
@@ -29,7 +28,6 @@ pub struct Document {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Summary {
     pub pending: usize,
     pub placed: usize,
@@ -104,7 +102,6 @@ pub enum DefaultScheduler {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Bounds {
     pub placed: usize,
     pub nodes_used: usize,
@@ -117,7 +114,6 @@ pub struct Bounds {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Binding {
     #[serde(default = "default_namespace", deserialize_with = "namespace")]
     pub namespace: Text,
@@ -138,7 +134,6 @@ pub struct Binding {
 
 /// The manifest that a pod will come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Workload {
     pub kind: Text,
     pub name: Text,
@@ -147,7 +142,6 @@ pub struct Workload {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Move {
     #[serde(default = "default_namespace", deserialize_with = "namespace")]
     pub namespace: Text,
@@ -165,7 +159,6 @@ pub struct Move {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Eviction {
     #[serde(default = "default_namespace", deserialize_with = "namespace")]
     pub namespace: Text,
@@ -179,7 +172,6 @@ pub struct Eviction {
 
 /// Pods of one namespace that stay pending for one reason.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Unplaced {
     #[serde(default = "default_namespace", deserialize_with = "namespace")]
     pub namespace: Text,
@@ -194,7 +186,6 @@ pub struct Unplaced {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Warning {
     pub code: Text,
     pub count: u64,

@@ -7,7 +7,6 @@ use stowage_solver::{self as solver, Plan, Step};
 use super::Document;
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Resolved {
     /// The steps whose pod and nodes exist, in their order. It has not been verified.
     pub plan: Plan,
@@ -17,7 +16,6 @@ pub struct Resolved {
 
 /// A step that names something which the cluster does not hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Stale {
     /// A position in the document's lists.
     pub step: Step,
@@ -27,7 +25,6 @@ pub struct Stale {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Mismatch {
     UnknownPod,
     /// The pod of that name has another uid.
@@ -67,21 +64,14 @@ impl<'a> Names<'a> {
     }
 
     fn eviction(&self, named: &super::Eviction) -> Result<solver::Eviction, Mismatch> {
-        let mut step = solver::Eviction::default();
-        step.pod = self.pod(&named.namespace, &named.pod, &named.uid)?;
-        step.from = self.node(&named.from)?;
-        step.wave = named.wave;
-        Ok(step)
+        let pod = self.pod(&named.namespace, &named.pod, &named.uid)?;
+        Ok(solver::Eviction { pod, from: self.node(&named.from)?, wave: named.wave })
     }
 
     fn relocation(&self, named: &super::Move) -> Result<solver::Move, Mismatch> {
-        let mut step = solver::Move::default();
-        step.pod = self.pod(&named.namespace, &named.pod, &named.uid)?;
-        step.from = self.node(&named.from)?;
-        step.to = self.node(&named.to)?;
-        step.wave = named.wave;
-        step.cards = named.devices.clone();
-        Ok(step)
+        let pod = self.pod(&named.namespace, &named.pod, &named.uid)?;
+        let (from, to, cards) = (self.node(&named.from)?, self.node(&named.to)?, named.devices.clone());
+        Ok(solver::Move { pod, from, to, wave: named.wave, cards, ..solver::Move::default() })
     }
 
     fn binding(&self, named: &super::Binding) -> Result<solver::Binding, Mismatch> {

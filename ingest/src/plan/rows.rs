@@ -6,7 +6,6 @@ use super::{Binding, Document, Eviction, Move, Unplaced};
 use crate::error::quoted;
 use crate::{Error, Sheet};
 
-#[doc(hidden)]
 pub const CSV_COLUMNS: [&str; 9] =
     ["namespace", "pod", "node", "action", "from", "wave", "devices", "uid", "reason"];
 

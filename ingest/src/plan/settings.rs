@@ -15,7 +15,6 @@ const GOALS: [(Goal, &str); 4] = [
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
 pub struct Settings {
     pub objective: Text,
     pub maximize: Text,
@@ -59,12 +58,12 @@ impl Settings {
         let objective = match options.objective {
             Objective::Spread => "spread",
             Objective::Cost => "cost",
-            _ => "pack",
+            Objective::Pack => "pack",
         };
         let maximize = match &options.maximize {
             Maximize::Gpu => "gpu",
             Maximize::Resource(name) => name,
-            _ => "pods",
+            Maximize::Pods => "pods",
         };
         Self {
             objective: objective.into(),

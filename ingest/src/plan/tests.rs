@@ -27,12 +27,8 @@ fn example(bound: usize) -> (Cluster, Outcome) {
     }
     outcome.plan.bindings.drain(..2);
     cluster.pods[0].node = Some(nodes[0]);
-    let mut step = solver::Move::default();
-    (step.to, step.wave) = (nodes[1], 1);
-    outcome.plan.moves.push(step);
-    let mut unplaced = solver::Unplaced::default();
-    unplaced.pods = vec![PodId::new(1)];
-    outcome.unplaced.push(unplaced);
+    outcome.plan.moves.push(solver::Move { to: nodes[1], wave: 1, ..Default::default() });
+    outcome.unplaced.push(solver::Unplaced { pods: vec![PodId::new(1)], ..Default::default() });
     (cluster, outcome)
 }
 

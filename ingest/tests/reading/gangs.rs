@@ -94,8 +94,7 @@ fn kueue_admits_a_job_whole_unless_it_may_shrink() {
 
 #[test]
 fn the_option_makes_any_workload_a_gang() {
-    let mut options = ReadOptions::default();
-    options.gang = true;
+    let options = ReadOptions { gang: true, ..ReadOptions::default() };
     let waiting = |name| pod(name, owned_by("Job", "other"), json!({}));
     assert_eq!(minimums(&read_with(&[&waiting("a"), &waiting("b"), &job("", "", "")], options)), [2, 4]);
 }

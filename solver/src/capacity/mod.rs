@@ -11,7 +11,6 @@ use crate::model::{Cluster, PodId, Text};
 use crate::{Availability, Effort, Error, Explanation, Options, Outcome, Rule, plan};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Capacity {
     /// Whole copies for which a verified plan was found.
     pub fits: u64,
@@ -29,7 +28,6 @@ impl Capacity {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Limit {
     pub rule: Rule,
     /// For rules that count amounts.

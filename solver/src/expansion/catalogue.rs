@@ -32,7 +32,6 @@ const PASSING: [&str; 8] = [
 const NEW_ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Catalogue {
     pub offers: Vec<Offer>,
     /// For each pool with limits, what it may still grow by in the resources that it limits.
@@ -40,7 +39,6 @@ pub struct Catalogue {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Offer {
     /// As on its first day, and named after its type. Static pods are taken off its allocatable.
     pub node: Node,

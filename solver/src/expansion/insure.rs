@@ -21,7 +21,6 @@ const ROUNDS: usize = 24;
 const PRUNING_PODS: usize = 4_000_000;
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Insurance {
     /// As they turn out with the added nodes, which may be lost like any others.
     pub scenarios: Vec<Scenario>,

@@ -20,7 +20,6 @@ pub use self::yard::{Added, provision};
 use crate::outcome::Outcome;
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Expansion {
     pub outcome: Outcome,
     pub added: Vec<Added>,

@@ -14,7 +14,6 @@ const MOST_NEW_NODES: usize = 200_000;
 pub(super) type Counts = Vec<u32>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Added {
     pub node: NodeId,
     /// A position in the catalogue's offers.

@@ -13,7 +13,6 @@ use crate::model::{Amounts, NodeId, PodId};
 /// The decreasing forms sort pods by the L2 norm of their size, with each resource weighted by the
 /// demand for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Classic {
     /// The first used node with room, else a new one.
     FirstFit,

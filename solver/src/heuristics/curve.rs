@@ -9,7 +9,6 @@ use crate::{Binding, Error, Gpus, Options, Plan};
 
 /// Both are in percent of all GPUs, for each whole percent of arrived demand from 0 on.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Curves {
     pub allocated: Vec<f64>,
     /// The free share that a pod like the others could not use.

@@ -7,7 +7,6 @@
 use super::Text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Card {
     pub uuid: Text,
     pub model: Text,
@@ -21,7 +20,6 @@ pub struct Card {
 
 /// How much of a card's memory a request takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum CardShare {
     Millionths(u32),
     Mib(u32),
@@ -49,7 +47,6 @@ impl Default for CardShare {
 
 /// The same share of each of `count` different cards.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct CardRequest {
     pub count: u32,
     pub share: CardShare,
@@ -77,7 +74,6 @@ impl CardRequest {
 
 /// What a running pod holds of one card.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct CardUse {
     /// A position in the node's cards.
     pub card: u32,

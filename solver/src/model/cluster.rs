@@ -9,7 +9,6 @@ use super::{
 
 /// Nodes, the pods on them, the pods that wait, and the objects that their rules refer to.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Cluster {
     pub nodes: Vec<Node>,
     pub pods: Vec<Pod>,
@@ -35,7 +34,6 @@ pub struct Cluster {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DisruptionBudget {
     pub namespace: Text,
     pub name: Text,
@@ -52,7 +50,6 @@ pub struct DisruptionBudget {
 
 /// A node whose kubelet has lately refused to start a workload's pods.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Rejection {
     pub node: Text,
     pub namespace: Text,
@@ -61,7 +58,6 @@ pub struct Rejection {
 
 /// One cause, said once however often it was met.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Warning {
     pub code: Text,
     pub count: u64,

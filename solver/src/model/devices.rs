@@ -3,7 +3,6 @@
 use super::{NodeSelector, Taint, Text, Toleration};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Devices {
     /// The devices of each pool's newest generation, in the order in which the scheduler tries them.
     pub devices: Vec<Device>,
@@ -27,7 +26,6 @@ impl Devices {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct DeviceId {
     pub driver: Text,
     pub pool: Text,
@@ -35,7 +33,6 @@ pub struct DeviceId {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Device {
     pub id: DeviceId,
     /// The one node that reaches it.
@@ -57,7 +54,6 @@ pub struct Device {
 
 /// Amounts are in thousandths.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DeviceCapacity {
     /// As written, like the quantity.
     pub name: Text,
@@ -69,7 +65,6 @@ pub struct DeviceCapacity {
 
 /// How a capacity is handed out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SharePolicy {
     pub counter: u32,
     /// What a request takes that names no amount.
@@ -95,7 +90,6 @@ impl SharePolicy {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Attribute {
     Int(i64),
     Bool(bool),
@@ -104,7 +98,6 @@ pub enum Attribute {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DeviceClass {
     pub name: Text,
     /// CEL expressions.
@@ -113,7 +106,6 @@ pub struct DeviceClass {
 
 /// An entry of a pod's `resourceClaims`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum PodDeviceClaim {
     /// A claim in the pod's namespace, by name.
     Claim(Text),
@@ -122,7 +114,6 @@ pub enum PodDeviceClaim {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct DeviceClaim {
     pub namespace: Text,
     pub name: Text,
@@ -137,7 +128,6 @@ pub struct DeviceClaim {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct DeviceRequirements {
     pub requests: Vec<DeviceRequest>,
     pub constraints: Vec<DeviceConstraint>,
@@ -147,7 +137,6 @@ pub struct DeviceRequirements {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct DeviceRequest {
     pub name: Text,
     /// One for `exactly`, several for `firstAvailable`.
@@ -155,7 +144,6 @@ pub struct DeviceRequest {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct DeviceAlternative {
     /// The subrequest's name; empty for `exactly`.
     pub name: Text,
@@ -172,7 +160,6 @@ pub struct DeviceAlternative {
 
 /// The devices of some requests agree on an attribute, or all differ in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct DeviceConstraint {
     /// `request` or `request/subrequest`; empty for all.
     pub requests: Vec<Text>,

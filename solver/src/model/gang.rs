@@ -4,7 +4,6 @@ use super::Text;
 
 /// If any pending member is placed, every minimum must be met, running members included.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Gang {
     pub namespace: Text,
     pub name: Text,
@@ -17,7 +16,6 @@ pub struct Gang {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Role {
     pub name: Text,
     pub min_members: u32,
@@ -25,7 +23,6 @@ pub struct Role {
 
 /// Keeps members, running ones included, on nodes with one value of a label.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Topology {
     pub key: Text,
     /// Otherwise it is only a wish.
@@ -37,7 +34,6 @@ pub struct Topology {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Membership {
     /// A position in the cluster's gangs.
     pub gang: u32,

@@ -38,7 +38,6 @@ impl<K: Into<Text>, V: Into<Text>> FromIterator<(K, V)> for Labels {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Operator {
     #[default]
     In,
@@ -51,7 +50,6 @@ pub enum Operator {
 
 /// One test of one label.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Requirement {
     pub key: Text,
     pub operator: Operator,
@@ -92,7 +90,6 @@ impl Requirement {
 
 /// Requirements that must all hold. An empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Selector {
     pub requirements: Vec<Requirement>,
 }
@@ -121,7 +118,6 @@ impl FromIterator<Requirement> for Selector {
 
 /// Tests of a node's labels and name. A term with no test matches no node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct NodeSelectorTerm {
     pub labels: Selector,
     /// `matchFields` on `metadata.name`; the keys are not read.
@@ -142,7 +138,6 @@ impl NodeSelectorTerm {
 
 /// Terms of which one must hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct NodeSelector {
     pub terms: Vec<NodeSelectorTerm>,
 }

@@ -3,7 +3,6 @@
 use super::{Amounts, Card, Labels, Selector, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Node {
     pub name: Text,
     pub labels: Labels,
@@ -51,7 +50,6 @@ impl Node {
 
 /// A Karpenter NodePool: what its new nodes must be, what they get, and how far it may grow.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct NodePool {
     pub name: Text,
     pub requirements: Selector,
@@ -69,7 +67,6 @@ impl NodePool {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Effect {
     #[default]
     NoSchedule,
@@ -78,7 +75,6 @@ pub enum Effect {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Taint {
     pub key: Text,
     pub value: Text,
@@ -93,7 +89,6 @@ impl Taint {
 
 /// The worst of a node's conditions. A node that reports none is ready.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Health {
     #[default]
     Ready,
@@ -105,7 +100,6 @@ pub enum Health {
 
 /// Bytes as the kubelet measured them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Disk {
     pub capacity: u64,
     pub available: u64,
@@ -116,7 +110,6 @@ pub struct Disk {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Image {
     /// In the form of [`Image::full_name`].
     pub names: Vec<Text>,

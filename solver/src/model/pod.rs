@@ -6,7 +6,6 @@ use super::{Amounts, CardUse, Labels, Membership, NodeId, PodSpec, PodVolume, Sh
 
 /// A pod that is pending or holds a node. Finished pods are not part of a cluster.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Pod {
     pub name: Text,
     pub uid: Option<Text>,
@@ -29,7 +28,6 @@ impl Pod {
 
 /// What few pods have.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct PodDetails {
     /// Measured CPU, memory and ephemeral storage use. For a pending pod, what is expected.
     pub usage: Option<Amounts>,
@@ -41,7 +39,6 @@ pub struct PodDetails {
 
 /// A template with its size.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Shape {
     pub template: TemplateId,
     /// As the kubelet counts them. The pod's one slot is implied, and `pods` here is not read.
@@ -51,7 +48,6 @@ pub struct Shape {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Charge {
     /// A position in the cluster's quotas.
     pub quota: u32,
@@ -60,7 +56,6 @@ pub struct Charge {
 
 /// Who a pod is, apart from its name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Template {
     pub namespace: Text,
     pub labels: Labels,
@@ -91,7 +86,6 @@ impl Template {
 
 /// The controller of a pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Owner {
     pub kind: OwnerKind,
     pub name: Text,
@@ -104,7 +98,6 @@ impl Owner {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum OwnerKind {
     /// A controller that is known to replace a pod by its like, without loss.
     ReplicaSet,
@@ -129,7 +122,6 @@ pub struct Workload {
 
 /// The workload that a pod was expanded from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Origin {
     pub kind: Text,
     pub name: Text,

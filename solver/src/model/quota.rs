@@ -4,7 +4,6 @@ use super::{ShapeId, Text};
 
 /// The limit on one resource. A pod is charged to at most one quota of each tree.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Quota {
     /// Such as `ResourceQuota ml/compute` or `queue root.ml`.
     pub name: Text,
@@ -28,7 +27,6 @@ pub struct Quota {
 
 /// One pod under each of the flavors that its queue offers it, in the queue's order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Flavors {
     /// Each with whether the queue passes over it when its nodes lack room.
     pub shapes: Vec<(ShapeId, bool)>,

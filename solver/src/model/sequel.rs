@@ -4,7 +4,6 @@ use super::{Charge, Pod, Text, Workload};
 
 /// Pods that come later. A plan does not place them, but the workload fits only if they will.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Sequel {
     pub namespace: Text,
     pub workload: Workload,
@@ -28,7 +27,6 @@ pub enum SequelKind {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Turn {
     /// The pods that go before the new ones come, by name.
     pub leaving: Vec<Text>,

@@ -7,7 +7,6 @@ use super::{
 
 /// A pod's rules after defaulting and admission, with label keys merged into their selectors.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct PodSpec {
     pub priority: i32,
     /// Stands in for `priority` among the pods that wait. It preempts nothing.
@@ -63,7 +62,6 @@ impl PodSpec {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Toleration {
     /// Empty for any key.
     pub key: Text,
@@ -82,7 +80,6 @@ impl Toleration {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct HostPort {
     pub port: u16,
     pub protocol: Text,
@@ -92,7 +89,6 @@ pub struct HostPort {
 
 /// Selects pods, and the node label whose value says which nodes are near them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct AffinityTerm {
     pub selector: Selector,
     /// Holds the pod's own namespace when the term gave neither a list nor a selector.
@@ -109,7 +105,6 @@ impl AffinityTerm {
 
 /// A topology spread constraint over pods of the same namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Spread {
     pub selector: Selector,
     pub topology_key: Text,
@@ -126,7 +121,6 @@ pub struct Spread {
 ///
 /// Kubernetes has no such rule; benchmark sets use it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct NodeLimit {
     pub selector: Selector,
     pub most: u32,
@@ -134,7 +128,6 @@ pub struct NodeLimit {
 
 /// What a pod would rather have, each with its weight.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Preferences {
     pub nodes: Vec<(i32, NodeSelectorTerm)>,
     /// Anti-affinity has a negative weight.

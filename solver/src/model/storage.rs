@@ -3,7 +3,6 @@
 use super::{Labels, NodeId, NodeSelector, Selector, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Storage {
     pub claims: Vec<Claim>,
     pub volumes: Vec<PersistentVolume>,
@@ -18,7 +17,6 @@ pub struct Storage {
 
 /// A volume of a pod that bears on placement.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum PodVolume {
     /// A claim in the pod's namespace, by name.
     Claim(Text),
@@ -31,7 +29,6 @@ pub enum PodVolume {
 
 /// An in-tree disk named in the pod itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct InlineDisk {
     /// The volume type and the disk's id; equal for the same disk.
     pub id: Text,
@@ -44,7 +41,6 @@ pub struct InlineDisk {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct AccessModes {
     pub read_write_once: bool,
     pub read_only_many: bool,
@@ -53,7 +49,6 @@ pub struct AccessModes {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct ClaimRequest {
     /// Empty for no class.
     pub class: Text,
@@ -65,7 +60,6 @@ pub struct ClaimRequest {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Claim {
     pub namespace: Text,
     pub name: Text,
@@ -87,7 +81,6 @@ pub struct Claim {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct PersistentVolume {
     pub name: Text,
     pub labels: Labels,
@@ -111,7 +104,6 @@ pub struct PersistentVolume {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct StorageClass {
     pub name: Text,
     pub provisioner: Text,
@@ -122,7 +114,6 @@ pub struct StorageClass {
 
 /// A CSIStorageCapacity.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct StorageCapacity {
     pub class: Text,
     pub nodes: Selector,
@@ -132,7 +123,6 @@ pub struct StorageCapacity {
 
 /// A VolumeAttachment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Attachment {
     pub node: NodeId,
     pub driver: Text,

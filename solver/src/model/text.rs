@@ -14,7 +14,6 @@ pub struct Text(Substr);
 impl Text {
     /// A part that shares this text's memory, so that many names need one allocation. `None` unless
     /// the range of bytes lies within the text and between characters.
-    #[doc(hidden)]
     #[inline]
     pub fn part(&self, range: Range<usize>) -> Option<Self> {
         self.get(range.clone()).map(|_| Self(self.0.substr(range)))

@@ -30,7 +30,6 @@ pub enum Breadth {
 
 /// A cluster that stands for the planner's, as far as its pending pods can tell.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Excerpt {
     pub cluster: Cluster,
     /// The planner's ids, by those of the excerpt.
@@ -40,7 +39,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// The step in the planner's ids.
-    pub fn translate(&self, step: &Binding) -> Binding {
+    pub(crate) fn translate(&self, step: &Binding) -> Binding {
         Binding {
             pod: self.pods[step.pod.index()],
             node: self.nodes[step.node.index()],
@@ -70,7 +69,7 @@ struct Request<'a> {
 
 impl Planner {
     /// Everything that runs, with these of the waiting pods.
-    pub fn snapshot(&self, waiting: &[PodId]) -> Excerpt {
+    pub(crate) fn snapshot(&self, waiting: &[PodId]) -> Excerpt {
         let nodes = self.hosts.iter().map(|(at, _)| (at, Role::Candidate)).collect();
         let mut whole = self.cut(nodes, &[], waiting);
         whole.cluster.disruption_budgets = self.budgets.clone();

@@ -132,12 +132,12 @@ impl Planner {
     }
 
     /// Returns the number by which templates join it.
-    pub fn add_gang(&mut self, gang: Gang) -> u32 {
+    pub(crate) fn add_gang(&mut self, gang: Gang) -> u32 {
         self.gangs.insert(gang) as u32
     }
 
     /// Its pods must have been removed.
-    pub fn remove_gang(&mut self, gang: u32) {
+    pub(crate) fn remove_gang(&mut self, gang: u32) {
         self.gangs.remove(gang as usize);
     }
 
@@ -172,7 +172,7 @@ impl Planner {
     }
 
     /// Makes it wait again.
-    pub fn unbind(&mut self, id: PodId) {
+    pub(crate) fn unbind(&mut self, id: PodId) {
         let pod = &mut self.members[id.index()].pod;
         let Some(node) = pod.node.take() else { return };
         pod.details.iter_mut().for_each(|details| details.cards.clear());

@@ -126,10 +126,10 @@ fn after_any_events_a_pod_is_placed_as_validly_and_as_often_as_by_a_fresh_compil
 }
 
 #[test]
-fn what_has_come_and_gone_takes_no_memory() {
+fn a_million_events_leave_nothing_behind() {
     let mut planner = Planner::new(Cluster::default()).unwrap();
     let mut sizes = Vec::new();
-    for round in 0..20_000 {
+    for round in 0..250_000 {
         let node = planner.add_node(Node::new(format!("n{round}"), [("pods", 9)]));
         let mut template =
             Template { owner: Some(Owner::new(OwnerKind::Job, format!("j{round}"))), ..Template::default() };

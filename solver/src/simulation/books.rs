@@ -5,7 +5,6 @@ use crate::gpus::Gpus;
 use crate::model::{Amounts, CardRequest, Cluster, NodeId};
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Played {
     /// In seconds, of each job that started, in rising order.
     pub waits: Vec<u64>,
@@ -21,7 +20,6 @@ pub struct Played {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Sample {
     pub time: u64,
     /// The share that the trace's jobs hold.

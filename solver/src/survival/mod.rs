@@ -51,7 +51,6 @@ impl Loss {
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Scenario {
     pub name: Text,
     pub nodes: usize,

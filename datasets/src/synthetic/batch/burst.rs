@@ -9,7 +9,6 @@ use crate::random::Draw;
 use crate::synthetic::objects::{ZONE, ZONES};
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Burst {
     /// How many pods are pending.
     pub pods: usize,

@@ -21,7 +21,6 @@ use crate::error::Limit;
 use crate::random::Draw;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Rule {
     /// No rule, to compare with.
     Plain,
@@ -50,7 +49,6 @@ pub enum Rule {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct SingleRule {
     pub rule: Rule,
     /// The CPU that running pods ask for, as a share of the cluster's.

@@ -2,8 +2,6 @@
 
 use stowage_solver::model::{Amounts, Charge, Quota};
 
-use crate::kube::model;
-
 /// No real tree is this deep, so a longer chain of parents is a circle.
 const DEEPEST: usize = 64;
 
@@ -39,8 +37,8 @@ impl Books {
             let passed_on = quota.used.saturating_sub(quota.kept);
             quota.kept = quota.kept.saturating_sub(quota.used);
             if let Some(parent) = quota.parent {
-                self.count(model!(Charge { quota: parent, amount: passed_on }), false);
-                self.count(model!(Charge { quota: parent, amount: self.freed[at] }), true);
+                self.count(Charge { quota: parent, amount: passed_on }, false);
+                self.count(Charge { quota: parent, amount: self.freed[at] }, true);
             }
         }
     }
@@ -53,7 +51,7 @@ impl Books {
 }
 
 pub(super) fn charge(quota: u32, amount: u64) -> Option<Charge> {
-    (amount > 0).then(|| model!(Charge { quota, amount: amount.min(Amounts::MAX) }))
+    (amount > 0).then(|| Charge { quota, amount: amount.min(Amounts::MAX) })
 }
 
 /// Positions with each parent before its children. One in or below a circle is left out.

@@ -14,7 +14,7 @@ use crate::build::owners::{self, Key};
 use crate::build::{Catalog, Standing, Warnings};
 use crate::kube::queues::kueue::{self, ClusterQueue, Flavor, Holder, LocalQueue};
 use crate::kube::queues::marks;
-use crate::kube::{Body, Object, model};
+use crate::kube::{Body, Object};
 use crate::limits;
 
 const DEFAULT_QUEUE: &str = "default";
@@ -137,7 +137,7 @@ impl<'a> Kueue<'a> {
                 let parent = parents[at].and_then(|parent| shares[parent].get(&pair)).map(|it| it.account);
                 let borrowing = if parent.is_some() { share.borrowing.unwrap_or(u64::MAX) } else { 0 };
                 let kind = if is_cohort { "cohort" } else { "ClusterQueue" };
-                let account = books.open(model!(Quota {
+                let account = books.open(Quota {
                     name: format!("{kind} {name}, flavor {flavor}").into(),
                     resource: resource.into(),
                     parent,
@@ -147,7 +147,8 @@ impl<'a> Kueue<'a> {
                     nominal: parent.map(|_| share.subtree),
                     serves_own_first: parent.is_some(),
                     is_queue: true,
-                }));
+                    ..Quota::default()
+                });
                 shares[at][place].account = account;
                 self.accounts.extend((!is_cohort).then_some(((name, pair), account)));
             }

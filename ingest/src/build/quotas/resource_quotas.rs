@@ -13,7 +13,7 @@ use crate::build::counts::Counts;
 use crate::build::{Catalog, Standing, admission};
 use crate::kube::pod::Resources;
 use crate::kube::policy::ResourceQuota;
-use crate::kube::{Body, Object, PodParts, cards, model};
+use crate::kube::{Body, Object, PodParts, cards};
 use crate::quantity;
 
 /// The most that a claim can be given, which a request for all devices is charged.
@@ -43,12 +43,13 @@ impl<'a> ResourceQuotas<'a> {
             let accounts = known.map(|(resource, most)| {
                 let amount =
                     |millis| quantity::amount(resource.rsplit('.').next().unwrap_or_default(), millis);
-                books.open(model!(Quota {
+                books.open(Quota {
                     name: name.clone(),
                     resource: resource.clone(),
                     limit: amount(most),
                     used: quota.used.get(resource).map_or(0, amount).max(counts.used(&name, resource)),
-                }))
+                    ..Quota::default()
+                })
             });
             by_namespace.entry(&*object.namespace).or_default().push((&**quota, accounts.collect()));
         }

@@ -10,7 +10,7 @@ use super::membership::{Directory, Seat};
 use super::{Applicant, Bill, MISSING_QUEUE};
 use crate::build::{Catalog, Standing, Warnings};
 use crate::kube::queues::{Limits, Queue, System};
-use crate::kube::{Body, Object, model};
+use crate::kube::{Body, Object};
 
 pub(super) type Queues = IndexMap<(System, Text), Queue, FxBuildHasher>;
 /// For each resource, the nearest quota at or above a queue.
@@ -119,11 +119,14 @@ fn branches(queues: &Queues, cluster: &Cluster, books: &mut Books) -> Vec<Branch
         }
         open(&mut branch.of_all, &most, books, |resource| {
             let nominal = queue.deserved.iter().find(|it| *it.0 == *resource).map(|it| it.1);
-            model!(Quota { name: (*title).into(), used: queue.used.get(resource), nominal })
+            Quota { name: (*title).into(), used: queue.used.get(resource), nominal, ..Quota::default() }
         });
         if matches!(system, System::Kai | System::Koordinator) {
             let name = Text::from(format!("{title}, for pods that cannot be preempted"));
-            open(&mut branch.of_lasting, &queue.deserved, books, |_| model!(Quota { name: name.clone() }));
+            open(&mut branch.of_lasting, &queue.deserved, books, |_| Quota {
+                name: name.clone(),
+                ..Quota::default()
+            });
         }
         let closed = queue.closed.as_ref().map(|state| format!("{title} is {}", state.to_lowercase()));
         branch.refusal = branch.refusal.or(closed);

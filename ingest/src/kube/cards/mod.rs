@@ -6,7 +6,7 @@ use stowage_solver::model::{Card, CardRequest, CardShare, Node, Text};
 
 use self::requests::{HAMI, Scheme, VOLCANO};
 pub(crate) use self::requests::{Shares, is_setting};
-use super::{Context, model};
+use super::Context;
 use crate::json::Value;
 use crate::keys::{HAMI_REGISTER, KAI_FRACTION, KAI_MEMORY, OPENB_COUNT};
 use crate::{ErrorKind, limits};
@@ -97,7 +97,8 @@ pub(crate) enum CardDialect {
 pub(super) fn hints(annotations: Value, context: &mut Context) -> CardHints {
     let [models, excluded_models, uuids, excluded_uuids] =
         FILTERS.map(|keys| keys.iter().flat_map(|key| context.split(annotations.label(key), ',')).collect());
-    let mut request = model!(CardRequest { models, excluded_models, uuids, excluded_uuids });
+    let mut request =
+        CardRequest { models, excluded_models, uuids, excluded_uuids, ..CardRequest::default() };
     let [fraction, memory, devices] = KAI_KEYS.map(|key| annotations.label(key));
     let in_range = |text: &str| text.parse::<f64>().ok().filter(|share| *share > 0.0 && *share <= 1.0);
     let fraction = fraction.parsed("a fraction above 0 and up to 1", in_range);
@@ -156,7 +157,7 @@ fn within_limit(cards: u64, blame: Value) -> u32 {
 
 /// A card that any number of pods may share.
 pub(crate) fn plain_card(model: Text, memory_mib: u32) -> Card {
-    model!(Card { model, memory_mib, cores: 100, max_sharers: u32::MAX })
+    Card { model, memory_mib, cores: 100, max_sharers: u32::MAX, ..Card::default() }
 }
 
 pub(super) fn add_to_node(node: &mut Node, object: Value, context: &mut Context) {
@@ -183,8 +184,12 @@ pub(super) fn add_to_node(node: &mut Node, object: Value, context: &mut Context)
 
 fn registered_cards(register: Value, scheme: &Scheme, context: &mut Context) -> Vec<Card> {
     let text = register.str();
-    let card = |uuid, model, [sharers, memory_mib, cores]: [u32; 3], healthy: bool| {
-        model!(Card { uuid, model, memory_mib, cores, max_sharers: if healthy { sharers } else { 0 } })
+    let card = |uuid, model, [sharers, memory_mib, cores]: [u32; 3], healthy: bool| Card {
+        uuid,
+        model,
+        memory_mib,
+        cores,
+        max_sharers: if healthy { sharers } else { 0 },
     };
     if text.trim_start().starts_with('[') {
         let read = |list: Value| {

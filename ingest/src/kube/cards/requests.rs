@@ -2,7 +2,6 @@
 
 use stowage_solver::model::{Amounts, CardRequest, CardShare};
 
-use crate::kube::model;
 use crate::kube::pod::Quantities;
 
 /// The resources by which a scheduler is asked for cards.
@@ -43,11 +42,12 @@ impl Scheme {
         let by_percent = percent.filter(|&it| it > 0).map(|it| CardShare::Millionths(it.min(100) * 10_000));
         let share =
             if self.count == HAMI.count { by_memory.or(by_percent) } else { by_percent.or(by_memory) };
-        Some(model!(CardRequest {
+        Some(CardRequest {
             count,
             share: share.unwrap_or_default(),
-            cores: cores.unwrap_or(0).min(100)
-        }))
+            cores: cores.unwrap_or(0).min(100),
+            ..CardRequest::default()
+        })
     }
 }
 
@@ -89,7 +89,7 @@ fn make_room(requests: &mut Vec<CardRequest>, init: CardRequest) {
             _ => return None,
         };
         let (count, cores) = (request.count.max(init.count), request.cores.max(init.cores));
-        Some(model!(CardRequest { count, share, cores }))
+        Some(CardRequest { count, share, cores, ..CardRequest::default() })
     };
     let whole =
         |request: &CardRequest| if request.share == CardShare::WHOLE { request.count.into() } else { 0 };

@@ -5,11 +5,11 @@ use stowage_solver::model::{AffinityTerm, HostPort, Image, PodSpec, PodVolume, S
 use super::security::SECURITY;
 use crate::error::quoted;
 use crate::json::{Keep, Value, keep};
+use crate::kube::Context;
 use crate::kube::context::{Cache, PodPart};
 use crate::kube::features::{self, MOUNTS, RESTART_RULES};
 use crate::kube::groups::{self, GroupName};
 use crate::kube::storage::{self, ClaimTemplate};
-use crate::kube::{Context, model};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -86,7 +86,7 @@ impl PodPart for Rules {
             context.some_text(spec.get("schedulerName")).filter(|name| **name != *"default-scheduler");
         let gates = spec.get("schedulingGates").items().map(|gate| context.text(gate.get("name")));
         let mut rules = Self {
-            spec: model!(PodSpec {
+            spec: PodSpec {
                 gates: gates.filter(|name| **name != *crate::keys::GATE).collect(),
                 never_preempts: spec.get("preemptionPolicy").str() == "Never",
                 os: context.some_text(spec.path("os.name")),
@@ -95,7 +95,8 @@ impl PodPart for Rules {
                 tolerations: context.tolerations(spec.get("tolerations")),
                 host_ports: host_ports(spec, context),
                 images: images(spec, context),
-            }),
+                ..PodSpec::default()
+            },
             priority: spec.get("priority").int(),
             priority_class: context.some_text(spec.get("priorityClassName")),
             runtime_class: context.some_text(spec.get("runtimeClassName")),
@@ -144,12 +145,12 @@ impl Rules {
                     let weight = (strength == PREFERRED).then(|| weight(item));
                     let term = if weight.is_some() { item.get("podAffinityTerm") } else { item };
                     self.affinity.push(Affinity {
-                        term: model!(AffinityTerm {
+                        term: AffinityTerm {
                             selector: context.selector_or_nothing(term.get("labelSelector")),
                             namespaces: context.texts(term.get("namespaces")),
                             namespace_selector: context.selector(term.get("namespaceSelector")),
                             topology_key: context.text(term.get("topologyKey")),
-                        }),
+                        },
                         keys: label_keys(term, context),
                         repels: side == "podAntiAffinity",
                         weight,
@@ -174,14 +175,14 @@ fn label_keys(term: Value, context: &mut Context) -> LabelKeys {
 
 fn spread(item: Value, context: &mut Context) -> (Spread, LabelKeys, bool) {
     let honours = |key| item.get(key).one_of(&[("Honor", true), ("Ignore", false)]);
-    let spread = model!(Spread {
+    let spread = Spread {
         selector: context.selector_or_nothing(item.get("labelSelector")),
         topology_key: context.text(item.get("topologyKey")),
         max_skew: item.get("maxSkew").count().unwrap_or(1),
         min_domains: item.get("minDomains").count().unwrap_or(0),
         ignores_node_affinity: honours("nodeAffinityPolicy") == Some(false),
         honors_taints: honours("nodeTaintsPolicy") == Some(true),
-    });
+    };
     let required =
         item.get("whenUnsatisfiable").one_of(&[("DoNotSchedule", true), ("ScheduleAnyway", false)]);
     (spread, label_keys(item, context), required.unwrap_or(true))
@@ -195,11 +196,11 @@ fn host_ports(spec: Value, context: &mut Context) -> Vec<HostPort> {
         sidecars.chain(spec.get("containers").items()).flat_map(|container| container.get("ports").items());
     let read = |port: Value| {
         let number = |key| port.get(key).int::<u16>().filter(|&number| number > 0);
-        Some(model!(HostPort {
+        Some(HostPort {
             port: number("hostPort").or_else(|| if on_host { number("containerPort") } else { None })?,
             protocol: context.some_text(port.get("protocol")).unwrap_or_else(|| context.intern("TCP")),
             address: context.some_text(port.get("hostIP")).filter(|address| **address != *"0.0.0.0"),
-        }))
+        })
     };
     ports.filter_map(read).collect()
 }

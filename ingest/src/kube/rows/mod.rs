@@ -99,7 +99,6 @@ impl Kinds {
     }
 
     /// These and the built-in kinds that run pods, or say how a workload does.
-    #[doc(hidden)]
     pub fn workloads(self) -> Vec<WorkloadKind> {
         let is_current = |&kind: &&Kind| {
             self.find(Some(kind.group), kind.name).is_none_or(|last| std::ptr::eq(last, kind))
@@ -122,7 +121,6 @@ impl Kinds {
 
 /// What reading a live cluster needs to know of a kind.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct WorkloadKind {
     pub name: &'static str,
     pub group: &'static str,
