@@ -38,11 +38,15 @@ struct ListMeta {
 
 impl<'a> Pager<'a> {
     pub(crate) fn new(api: &'a Api, path: &str) -> Self {
-        Self { api, query: format!("{path}?"), token: Some(String::new()), version: String::new() }
+        Self::asking(api, format!("{path}?"))
     }
 
     pub(crate) fn of(api: &'a Api, collection: &Collection) -> Self {
-        Self { query: collection.query(), ..Self::new(api, "") }
+        Self::asking(api, collection.query())
+    }
+
+    fn asking(api: &'a Api, query: String) -> Self {
+        Self { api, query, token: Some(String::new()), version: String::new() }
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<Bytes>, Failure> {

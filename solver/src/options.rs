@@ -22,7 +22,7 @@ pub struct Options {
     pub guards: Guards,
     pub seed: u64,
     /// Some nodes are only for sale.
-    pub(crate) buys: bool,
+    pub buys: bool,
 }
 
 impl Options {

@@ -37,6 +37,8 @@ pub(super) fn try_out(
     } else if pending.saturating_mul(cluster.nodes.len()) > most {
         return Ok(Some(DefaultScheduler::Untried));
     }
+    // A trial that a time limit cut short would seem to place fewer.
+    let options = &Options { time_limit: None, ..options.clone() };
     let mut its_plan = heuristics::plan(cluster, options, &mut Classic::LeastAllocated)?.plan;
     if its_plan.bindings.len() >= plan.bindings.len() {
         its_plan = heuristics::plan(cluster, options, &mut LastFirst)?.plan;

@@ -124,6 +124,8 @@ impl Args {
                 for seed in self.sweep.seeds(options.seed) {
                     let (mut options, mut hasher) = (algorithm.options(&options), DefaultHasher::new());
                     options.seed = seed;
+                    // One that is cut short would have a job wait although it fits.
+                    options.time_limit.take_if(|_| matches!(algorithm, Algorithm::Classic(_)));
                     (
                         env!("CARGO_PKG_VERSION"),
                         scene.digest,

@@ -120,7 +120,10 @@ fn prices_come_from_a_label_or_a_file() {
     sandbox.write("prices.csv", "name,price\na,2\nb,0.5\n");
     let plan = sandbox.run("plan c.json --objective cost --prices prices.csv -o json").json();
     assert_eq!((column(&plan["bindings"], "node"), &plan["summary"]["cost"]), (vec!["b"], &json!(0.5)));
-    sandbox.run("plan examples/cluster.yaml --objective cost").exits(0).says("Price of the nodes in use: 51.2");
+    sandbox
+        .run("plan examples/cluster.yaml --objective cost")
+        .exits(0)
+        .says("Price of the nodes in use: 51.2");
 }
 
 #[test]

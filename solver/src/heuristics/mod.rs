@@ -12,12 +12,13 @@ mod packing;
 mod tests;
 
 use std::cmp::Reverse;
+use std::time::Instant;
 
 pub use self::classic::Classic;
 pub use self::curve::{Curves, curves};
 pub use self::packing::Packing;
 use crate::bounds::Proof;
-use crate::budget::Stopwatch;
+use crate::budget::{Budget, Stopwatch};
 use crate::conclude::conclude;
 use crate::forms::Scope;
 use crate::goals::Goals;
@@ -37,9 +38,9 @@ pub trait Heuristic {
 
 /// Like [`crate::plan`], with the heuristic in place of the packer and the search.
 ///
-/// The plan is verified and bounded all the same. The options' effort, time limit and ILP play no part.
+/// The plan is verified and bounded all the same. The options' effort and ILP play no part.
 pub fn plan(cluster: &Cluster, options: &Options, heuristic: &mut dyn Heuristic) -> Result<Outcome, Error> {
-    let mut watch = Stopwatch::start();
+    let (mut watch, clock) = (Stopwatch::start(), Budget::new(options, Instant::now()));
     let problem = Problem::new(cluster, Scope::of(options))?;
     let (goals, start) = (Goals::of_plan(cluster, &problem, options), State::new(cluster, &problem));
     let priority = |pod: &PodId| Reverse(problem.profile_of_pod(cluster, *pod).priority);
@@ -49,7 +50,7 @@ pub fn plan(cluster: &Cluster, options: &Options, heuristic: &mut dyn Heuristic)
 
     let mut is_left_out = vec![false; cluster.gangs.len()];
     let state = loop {
-        let mut packing = Packing::new(start.clone(), &is_left_out, options);
+        let mut packing = Packing::new(start.clone(), &is_left_out, options, clock.clone());
         for tier in pods.chunk_by(|a, b| priority(a) == priority(b)) {
             heuristic.pack(tier, &mut packing);
         }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::Options;
+use crate::budget::Budget;
 use crate::forms::cards::{CardRoom, Held, MILLION};
 use crate::forms::dims::{Measure, SLOTS};
 use crate::model::{Amounts, CardUse, Cluster, NodeId, PodId};
@@ -16,6 +17,7 @@ use crate::tables::node_set::{NodeSet, nodes_in};
 pub struct Packing<'a> {
     state: State<'a>,
     options: &'a Options,
+    clock: Budget<'a>,
     /// The problem's dimensions that are shown.
     dims: Vec<usize>,
     /// Row by row: by class, then twice by node.
@@ -32,7 +34,12 @@ impl<'a> Packing<'a> {
     /// The resource that counts shared GPUs, in millionths of a card.
     pub const GPU_SHARE: &'static str = "gpu-share";
 
-    pub(super) fn new(state: State<'a>, is_left_out: &'a [bool], options: &'a Options) -> Self {
+    pub(super) fn new(
+        state: State<'a>,
+        is_left_out: &'a [bool],
+        options: &'a Options,
+        clock: Budget<'a>,
+    ) -> Self {
         let problem = state.problem;
         let (nodes, free) = (0..problem.nodes, &state.counters.free);
         let slots_bind = nodes.clone().any(|node| free.get(node, SLOTS) < problem.pending().len() as i64);
@@ -54,6 +61,7 @@ impl<'a> Packing<'a> {
             gang_domains: FxHashMap::default(),
             state,
             options,
+            clock,
             dims,
             is_left_out,
         };
@@ -75,9 +83,9 @@ impl<'a> Packing<'a> {
         self.options.seed
     }
 
-    /// The user wants the plan as it stands.
+    /// The time limit has passed, or the user wants the plan as it stands.
     pub fn is_interrupted(&self) -> bool {
-        self.options.is_interrupted()
+        self.clock.is_cut_short()
     }
 
     /// The resources that pending pods ask for. Pod slots are among them only if they can run out.

@@ -119,3 +119,16 @@ fn fgd_leaves_shares_that_common_pods_can_use() {
     assert_eq!(run(&cluster, Classic::BestFit).plan.bindings.len(), 3);
     assert_eq!(run(&cluster, Classic::Fgd).plan.bindings.len(), 4);
 }
+
+#[test]
+fn no_heuristic_goes_on_past_the_time_limit() {
+    let mut cluster = nodes(2);
+    add(&mut cluster, Template::default(), &[(2, 2), (1, 1)]);
+    let options = Options { time_limit: Some(std::time::Duration::ZERO), ..Options::default() };
+    for mut classic in
+        [Classic::FirstFit, Classic::DotProduct, Classic::LeastAllocated, Classic::Fgd, Classic::FgdRandom]
+    {
+        assert_eq!(run(&cluster, classic).plan.bindings.len(), 2, "{classic:?}");
+        assert_eq!(super::plan(&cluster, &options, &mut classic).unwrap().plan.bindings, [], "{classic:?}");
+    }
+}
