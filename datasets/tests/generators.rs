@@ -42,8 +42,7 @@ fn json(scenario: &Scenario, seed: u64, full: bool) -> String {
 }
 
 fn placed(cluster: &Cluster) -> usize {
-    let mut options = Options::default();
-    options.effort = Effort::Fast;
+    let options = Options { effort: Effort::Fast, ..Options::default() };
     stowage_solver::plan(cluster, &options).unwrap().plan.bindings.len()
 }
 

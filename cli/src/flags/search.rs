@@ -61,27 +61,28 @@ pub(crate) struct SearchFlags {
 
 impl SearchFlags {
     pub(crate) fn options(&self, guards: Guards) -> Options {
-        let mut options = Options::default();
-        options.effort = match self.effort {
-            EffortFlag::Fast => Effort::Fast,
-            EffortFlag::Normal => Effort::Normal,
-            EffortFlag::Thorough => Effort::Thorough,
-        };
-        options.objective = match self.objective {
-            ObjectiveFlag::Pack => Objective::Pack,
-            ObjectiveFlag::Spread => Objective::Spread,
-            ObjectiveFlag::Cost => Objective::Cost,
-        };
-        options.availability = match self.availability {
-            AvailabilityFlag::Keep => Availability::Keep,
-            AvailabilityFlag::Ignore => Availability::Ignore,
-        };
-        options.time_limit = self.time_limit;
-        options.ilp = self.ilp;
-        options.maximize = self.maximize.clone();
-        options.seed = self.seed;
-        options.guards = guards;
-        options
+        Options {
+            effort: match self.effort {
+                EffortFlag::Fast => Effort::Fast,
+                EffortFlag::Normal => Effort::Normal,
+                EffortFlag::Thorough => Effort::Thorough,
+            },
+            objective: match self.objective {
+                ObjectiveFlag::Pack => Objective::Pack,
+                ObjectiveFlag::Spread => Objective::Spread,
+                ObjectiveFlag::Cost => Objective::Cost,
+            },
+            availability: match self.availability {
+                AvailabilityFlag::Keep => Availability::Keep,
+                AvailabilityFlag::Ignore => Availability::Ignore,
+            },
+            time_limit: self.time_limit,
+            ilp: self.ilp,
+            maximize: self.maximize.clone(),
+            seed: self.seed,
+            guards,
+            ..Options::default()
+        }
     }
 }
 

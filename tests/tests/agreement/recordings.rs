@@ -30,8 +30,7 @@ fn explain_and_verify_match_every_probe() {
 
 #[test]
 fn the_probes_of_each_recording_can_be_planned_together() {
-    let mut options = Options::default();
-    options.effort = Effort::Fast;
+    let options = Options { effort: Effort::Fast, ..Options::default() };
     for (cluster, answers) in recordings() {
         let outcome =
             plan(&cluster, &options).unwrap_or_else(|error| panic!("{}: {error}", answers.display()));
