@@ -108,12 +108,12 @@ pub(crate) fn totals<'a>(cluster: &'a Cluster, plan: &Plan, added: &[bool]) -> V
             total.after += u128::from(amount);
         }
     }
-    tally(cluster, seats_before(cluster, added), |name, amount| {
-        totals.entry(name).or_default().before += amount
-    });
-    tally(cluster, seats_after(cluster, plan), |name, amount| {
-        totals.entry(name).or_default().after += amount
-    });
+    let (before, after) = rayon::join(
+        || tally(cluster, seats_before(cluster, added)),
+        || tally(cluster, seats_after(cluster, plan)),
+    );
+    before.into_iter().for_each(|(name, amount)| totals.entry(name).or_default().before += amount);
+    after.into_iter().for_each(|(name, amount)| totals.entry(name).or_default().after += amount);
     let shown = |(name, total): &(&str, Total)| {
         total.allocatable > 0 && (total.before + total.after > 0 || rank(name) < 3)
     };
@@ -133,25 +133,24 @@ fn rank(resource: &str) -> u8 {
 }
 
 /// Adds up by shape, which is far quicker than by pod.
-fn tally<'a, 'b>(
-    cluster: &'a Cluster,
-    seats: impl Iterator<Item = Seat<'b>>,
-    mut add: impl FnMut(&'a str, u128),
-) {
+fn tally<'a, 'b>(cluster: &'a Cluster, seats: impl Iterator<Item = Seat<'b>>) -> FxHashMap<&'a str, u128> {
+    let (mut sums, mut shares) = (FxHashMap::<&str, u128>::default(), 0);
     let on_cards: Vec<bool> = cluster.nodes.iter().map(|node| !node.cards.is_empty()).collect();
     let mut pods = vec![[0u32; 2]; cluster.shapes.len()];
     seats.for_each(|seat| {
         let on_cards = on_cards[seat.node.index()];
         pods[cluster[seat.pod].shape.index()][usize::from(on_cards)] += 1;
         if on_cards {
-            add(CARDS, card_shares(cluster, seat).iter().map(|&(_, share)| u128::from(share)).sum());
+            shares += card_shares(cluster, seat).iter().map(|&(_, share)| u128::from(share)).sum::<u128>();
         }
     });
     for (shape, pods) in pods.into_iter().enumerate() {
         for (pods, on_cards) in pods.into_iter().zip([false, true]).filter(|&(pods, _)| pods > 0) {
             for (name, amount) in requested(cluster, ShapeId::new(shape), on_cards) {
-                add(name, u128::from(amount) * u128::from(pods));
+                *sums.entry(name).or_default() += u128::from(amount) * u128::from(pods);
             }
         }
     }
+    *sums.entry(CARDS).or_default() += shares;
+    sums
 }

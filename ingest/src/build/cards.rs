@@ -1,5 +1,6 @@
 //! Says which card each running pod holds.
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stowage_solver::Gpus;
 use stowage_solver::model::{Amounts, Card, CardRequest, CardShare, CardUse, Cluster, PodId, Text};
@@ -97,13 +98,14 @@ pub(super) fn assign(pods: &[&PodEntry], cluster: &mut Cluster) {
         };
         holders.push((node, evidence, at, requests));
     }
-    holders.sort_by(|a, b| (a.0, &a.1, a.2).cmp(&(b.0, &b.1, b.2)));
-    for run in holders.chunk_by(|a, b| a.0 == b.0) {
+    holders.sort_unstable_by(|a, b| (a.0, &a.1, a.2).cmp(&(b.0, &b.1, b.2)));
+    let seated = holders.par_chunk_by(|a, b| a.0 == b.0).flat_map_iter(|run| {
         let cards = &cluster.nodes[run[0].0.index()].cards;
         let mut seating = Seating { cards, used: vec![0; cards.len()], groups: FxHashMap::default() };
-        for (_, _, at, requests) in run {
-            cluster.pods[*at].details.get_or_insert_default().cards = seating.seat(pods[*at], requests);
-        }
+        run.iter().map(move |(_, _, at, requests)| (*at, seating.seat(pods[*at], requests)))
+    });
+    for (at, held) in seated.collect::<Vec<_>>() {
+        cluster.pods[at].details.get_or_insert_default().cards = held;
     }
 }
 

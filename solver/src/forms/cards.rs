@@ -1,5 +1,7 @@
 //! Shared GPUs, card by card.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::model::{Amounts, Card, CardRequest, CardShare, CardUse, Cluster, Node, PodSpec};
@@ -19,6 +21,9 @@ pub(crate) fn requests_of(spec: &PodSpec, requests: &Amounts) -> Vec<CardRequest
     }
 }
 
+/// A card's MiB and cores.
+type Size = (u32, u32);
+
 /// Amounts of one card. Memory is in millionths of a MiB, or of the card if its size is unknown, and
 /// cores are in millionths of a percent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,12 +41,17 @@ impl CardRoom {
 
     /// Nothing takes no memory or cores at all, so all of either excludes every other user in any order.
     pub(crate) fn taken_by(card: &Card, share: CardShare, cores: u32) -> Self {
-        let whole = Self::of(card).memory;
+        Self::taken_of((card.memory_mib, card.cores), share, cores)
+    }
+
+    #[inline]
+    fn taken_of((its_mib, its_cores): Size, share: CardShare, cores: u32) -> Self {
+        let whole = i64::from(its_mib.max(1)) * MILLION;
         let memory = match share {
             CardShare::Millionths(share) => i64::from(share).min(MILLION + 1) * (whole / MILLION),
             CardShare::Mib(mib) => i64::from(mib) * MILLION,
         };
-        let cores = (i64::from(cores) * MILLION).max(card.cores.min(1).into());
+        let cores = (i64::from(cores) * MILLION).max(its_cores.min(1).into());
         Self { memory: memory.clamp(1, whole + 1), cores, sharers: 1 }
     }
 
@@ -76,16 +86,32 @@ pub(crate) fn gauge(request: &CardRequest) -> (usize, i64) {
 pub(crate) struct Cards {
     /// By node; empty if the cluster has no cards.
     rooms: Vec<SmallVec<[CardRoom; 8]>>,
+    /// Likewise. A scan reads these in a fraction of the time that the model's cards take.
+    sizes: Arc<[SmallVec<[Size; 8]>]>,
 }
 
 impl Cards {
     pub(crate) fn new(cluster: &Cluster, has_cards: bool) -> Self {
         let nodes = cluster.nodes.iter().filter(|_| has_cards);
-        Self { rooms: nodes.map(|node| node.cards.iter().map(CardRoom::of).collect()).collect() }
+        let sizes = |node: &Node| node.cards.iter().map(|card| (card.memory_mib, card.cores)).collect();
+        let rooms = nodes.clone().map(|node| node.cards.iter().map(CardRoom::of).collect()).collect();
+        Self { rooms, sizes: nodes.map(sizes).collect() }
     }
 
     pub(crate) fn rooms(&self, node: usize) -> &[CardRoom] {
         self.rooms.get(node).map_or(&[], |rooms| rooms)
+    }
+
+    /// The least share of a card that the request would leave free beside itself.
+    #[inline]
+    pub(crate) fn slack(&self, node: usize, request: &CardRequest) -> f32 {
+        let cards = self.sizes.get(node).into_iter().flatten().zip(self.rooms(node));
+        let slack = cards.filter_map(|(&size, room)| {
+            let (need, whole) =
+                (CardRoom::taken_of(size, request.share, request.cores), i64::from(size.0.max(1)) * MILLION);
+            room.holds(&need).then(|| (room.memory - need.memory) as f32 / whole as f32)
+        });
+        slack.fold(1.0, f32::min)
     }
 
     pub(crate) fn gauges(&self, at: usize, node: &Node) -> [i64; GAUGES] {

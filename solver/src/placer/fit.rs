@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::forms::cards::{CardRoom, MILLION};
+use crate::forms::cards::MILLION;
 use crate::goals::Goals;
 use crate::gpus::Gpus;
 use crate::model::{CardRequest, CardShare};
@@ -11,7 +11,7 @@ use crate::state::Counters;
 use crate::tables::kernel::Term;
 
 /// What leaving a whole card's worth free beside a pod weighs.
-const CARD_SLACK: f32 = 2.0;
+pub(super) const CARD_SLACK: f32 = 2.0;
 
 pub(super) type Terms = SmallVec<[Term; 6]>;
 
@@ -77,15 +77,4 @@ pub(super) fn dearness(counters: &Counters, goals: &Goals, class: ClassId, node:
 #[inline]
 pub(super) fn fraction(problem: &Problem, class: ClassId) -> Option<&CardRequest> {
     problem.extras(class).cards.iter().find(|request| request.share != CardShare::Millionths(MILLION as u32))
-}
-
-/// The share of a card that the request would leave free beside itself.
-#[inline]
-pub(super) fn card_slack(counters: &Counters, request: &CardRequest, node: usize) -> f32 {
-    let cards = counters.cluster.nodes[node].cards.iter().zip(counters.cards.rooms(node));
-    let slack = cards.filter_map(|(card, room)| {
-        let need = CardRoom::taken_by(card, request.share, request.cores);
-        room.holds(&need).then(|| (room.memory - need.memory) as f32 / CardRoom::of(card).memory as f32)
-    });
-    CARD_SLACK * slack.fold(1.0, f32::min)
 }

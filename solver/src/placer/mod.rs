@@ -213,9 +213,9 @@ impl<'a> Placer<'a> {
         }
         if let Some(request) = fit::fraction(problem, field.class) {
             self.work += 20 * latest.len() as u64;
-            latest
-                .iter_mut()
-                .for_each(|entry| entry.0 += fit::card_slack(counters, request, entry.1 as usize));
+            latest.iter_mut().for_each(|entry| {
+                entry.0 += fit::CARD_SLACK * counters.cards.slack(entry.1 as usize, request)
+            });
         }
         if self.noise > 0.0 {
             latest.iter_mut().for_each(|entry| entry.0 += self.noise * self.rng.f32());

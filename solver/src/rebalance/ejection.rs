@@ -107,11 +107,13 @@ impl<'m, 'a> EjectionChain<'m, 'a> {
         let first = own.unwrap_or(pod.index() * 64 % problem.nodes.max(1));
         let (behind, ahead) =
             words.split_at(words.partition_point(|word| (word.block as usize) < first / 64));
-        let is_target = |&node: &usize| {
-            self.mover.targets.contains(node) && own != Some(node) && problem.reach(class).contains(node)
+        let (open, reach) = (self.mover.targets.words(), problem.reach(class).words());
+        let narrowed = |&Word { block, bits }: &Word| Word {
+            block,
+            bits: bits & open[block as usize] & reach[block as usize],
         };
-        let targets =
-            ahead.iter().chain(behind).flat_map(|word| word.nodes()).filter(is_target).take(looked_at);
+        let targets = ahead.iter().chain(behind).flat_map(|word| narrowed(word).nodes());
+        let targets = targets.filter(|&node| own != Some(node)).take(looked_at);
         // Making room does not help where a law of a wider domain, or a preference, is in the way.
         let is_barred = |node: usize| {
             profile.parts.iter().any(|&part| {
