@@ -69,7 +69,7 @@ pub(crate) fn run(args: Args) -> Answer {
         None => (stowage_solver::survive(&cluster, &loss, &options)?, Vec::new(), None),
         Some(catalogue) => {
             let found = stowage_solver::insure(&mut cluster, catalogue, &loss, &options)?;
-            let least = Some(found.least_cost as f64 / 1e6).filter(|&least| least > 0.0);
+            let least = Some(stowage_ingest::plan::decimal(found.least_cost)).filter(|&least| least > 0.0);
             (found.scenarios, flags::added_nodes(&cluster, catalogue, &found.added), least)
         }
     };

@@ -59,7 +59,7 @@ impl PriceFlags {
         self.price(models)?;
         for model in models {
             if let (Some(price), Some(_)) = (model.price, model.labels.get(&self.price_label)) {
-                let label = (price as f64 / 1e6).to_string();
+                let label = stowage_ingest::plan::decimal(price).to_string();
                 model.labels.set(Text::from(&*self.price_label), Text::from(label));
             }
         }

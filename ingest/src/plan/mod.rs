@@ -27,7 +27,7 @@ const API_VERSION: &str = "stowage/v1";
 const KIND: &str = "Plan";
 
 /// Prices and loads are millionths in the solver and decimals in the file.
-fn decimal(millionths: u64) -> f64 {
+pub fn decimal(millionths: u64) -> f64 {
     millionths as f64 / 1e6
 }
 

@@ -22,6 +22,7 @@ const CLEARANCES: usize = 48;
 const HASTY: usize = 32;
 
 type Pods = SmallVec<[PodId; 4]>;
+type Resident<'a> = (PodId, &'a [i64]);
 
 pub(super) struct EjectionChain<'m, 'a> {
     mover: &'m mut Mover<'a>,
@@ -157,10 +158,6 @@ impl<'m, 'a> EjectionChain<'m, 'a> {
             .map(|&(dim, amount)| (dim, i128::from(amount) - i128::from(state.counters.free.get(node, dim))))
             .filter(|lack| lack.1 > 0)
             .collect();
-        let held = |pods: &[PodId], dim: usize| {
-            pods.iter().map(|&pod| i128::from(problem.demand(problem.class_of(pod))[dim])).sum::<i128>()
-        };
-        let is_enough = |pods: &[PodId]| lacks.iter().all(|&(dim, lack)| held(pods, dim) >= lack);
         let mut pods = self.mover.occupants(node);
         // Those that a rule sets against the class must go in any case.
         let rivals: Pods = pods
@@ -170,14 +167,22 @@ impl<'m, 'a> EjectionChain<'m, 'a> {
             .collect();
         let may_leave = |pod: &PodId| self.is_movable(*pod);
         pods.retain(may_leave);
-        let with = |more: &[PodId]| rivals.iter().chain(more).copied().collect::<Pods>();
-        if !rivals.iter().all(may_leave) || !is_enough(&with(&pods)) {
+        // Each with its demand, since the sets below add those up many times.
+        let sized = |&pod: &PodId| (pod, problem.demand(problem.class_of(pod)));
+        let held =
+            |pods: &[Resident], dim: usize| pods.iter().map(|pod| i128::from(pod.1[dim])).sum::<i128>();
+        let (pods, forced): (Vec<Resident>, Vec<Resident>) =
+            (pods.iter().rev().map(sized).collect(), rivals.iter().map(sized).collect());
+        let left: SmallVec<[(usize, i128); 4]> =
+            lacks.iter().map(|&(dim, lack)| (dim, lack - held(&forced, dim))).collect();
+        let is_enough = |more: &[Resident]| left.iter().all(|&(dim, lack)| held(more, dim) >= lack);
+        let with = |more: &[Resident]| forced.iter().chain(more).map(|pod| pod.0).collect::<Pods>();
+        if !rivals.iter().all(may_leave) || !is_enough(&pods) {
             return Vec::new();
         }
-        if !rivals.is_empty() && is_enough(&rivals) {
+        if !rivals.is_empty() && is_enough(&[]) {
             return vec![rivals];
         }
-        pods.reverse();
         let mut sets: Vec<Pods> = Vec::new();
         let mut add = |set: Pods| {
             let is_same = |other: &Pods| {
@@ -191,27 +196,31 @@ impl<'m, 'a> EjectionChain<'m, 'a> {
                 sets.push(set);
             }
         };
-        let (singles, small): (Vec<PodId>, Vec<PodId>) =
-            pods.iter().partition(|&&pod| is_enough(&with(&[pod])));
+        let (singles, small): (Vec<Resident>, Vec<Resident>) =
+            pods.iter().partition(|&&pod| is_enough(&[pod]));
         singles.iter().take(4).for_each(|&pod| add(with(&[pod])));
         let partners = if lacks.is_empty() { &singles } else { &small };
         for (at, &pod) in partners.iter().enumerate().take(40) {
-            partners[..at].iter().map(|&other| with(&[pod, other])).find(|set| is_enough(set)).map(&mut add);
+            partners[..at]
+                .iter()
+                .map(|&other| [pod, other])
+                .find(|pair| is_enough(pair))
+                .inspect(|pair| add(with(pair)));
         }
         // Beyond two: the most useful first, and the smallest first, which are the easiest to seat.
-        let relief = |pod: PodId| {
+        let relief = |pod: Resident| {
             lacks.iter().map(|&(dim, lack)| (held(&[pod], dim) as f64 / lack as f64).min(1.0)).sum::<f64>()
         };
         let mut useful = small.clone();
         useful.sort_by_cached_key(|&pod| Reverse(relief(pod).to_bits()));
         for order in [useful, small] {
-            let Some(count) = (3..=order.len()).find(|&count| is_enough(&with(&order[..count]))) else {
+            let Some(count) = (3..=order.len()).find(|&count| is_enough(&order[..count])) else {
                 continue;
             };
             let mut set = order[..count].to_vec();
             for at in (0..count).rev() {
                 let spared = set.remove(at);
-                if !is_enough(&with(&set)) {
+                if !is_enough(&set) {
                     set.insert(at, spared);
                 }
             }
